@@ -1,0 +1,76 @@
+// Package avo emits the AVX2, FMA and F16C code of each kernel body.
+//
+// It is a part of the generator. Its argument types are internal, so other
+// modules cannot call it.
+package avo
+
+import (
+	"fmt"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
+	"github.com/mmcloughlin/avo/ir"
+	"github.com/mmcloughlin/avo/pass"
+	"github.com/mmcloughlin/avo/printer"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/space"
+)
+
+// Assembly returns one assembly file with the vector code of the bodies.
+func Assembly(bodies []*space.Body) ([]byte, error) {
+	ctx := build.NewContext()
+	ctx.ConstraintExpr("amd64,!purego")
+	constants := newConstants(ctx)
+	for _, body := range bodies {
+		ctx.Function(body.Symbol + abi.VectorSuffix)
+		ctx.Attributes(attr.NOSPLIT)
+		ctx.Signature(kernelSignature())
+		ctx.Comment(body.Formula())
+		if err := emitKernel(ctx, constants, body); err != nil {
+			return nil, fmt.Errorf("%s: %w", body.Symbol, err)
+		}
+	}
+	file, err := ctx.Result()
+	if err != nil {
+		return nil, err
+	}
+	if err := finish.Execute(file); err != nil {
+		return nil, err
+	}
+	// A fixed name keeps the command line out of the header.
+	return printer.NewGoAsm(printer.Config{Name: "edgewise/gen"}).Print(file)
+}
+
+// finish is avo's pipeline without register allocation. The emitter picks
+// physical registers, since avo would hand out Y16 and up under pressure.
+var finish = pass.Concat(
+	pass.Verify,
+	pass.FunctionPass(pass.PruneJumpToFollowingLabel),
+	pass.FunctionPass(pass.PruneDanglingLabels),
+	pass.Func(pass.IncludeTextFlagHeader),
+	pass.FunctionPass(pass.RequiredISAExtensions),
+	pass.FunctionPass(requireAVX2),
+)
+
+// requireAVX2 fails on any instruction that the run-time CPU check does not cover.
+func requireAVX2(fn *ir.Function) error {
+	for _, extension := range fn.ISA {
+		if !slices.Contains([]string{"AVX", "AVX2", "F16C", "FMA3", "MMX+"}, extension) {
+			return fmt.Errorf("%s needs %s", fn.Name, extension)
+		}
+	}
+	return nil
+}
+
+// kernelSignature is func(args *abi.Args), built by hand because avo would
+// otherwise type-check the output folder.
+func kernelSignature() *gotypes.Signature {
+	name := types.NewTypeName(token.NoPos, types.NewPackage("abi", "abi"), "Args", nil)
+	args := types.NewParam(token.NoPos, nil, "args", types.NewPointer(types.NewNamed(name, types.NewStruct(nil, nil), nil)))
+	return gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, types.NewTuple(args), nil, false))
+}

@@ -1,0 +1,138 @@
+package avo
+
+import (
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/expr"
+)
+
+const (
+	cacheLine = 64
+	// wholeRun stands for a number of bytes that is known only at run time.
+	wholeRun = -1
+)
+
+// cursor follows one array from edge to edge.
+type cursor struct {
+	abi.Port
+	// block is the offset of its abi.Operand in the argument block.
+	block uintptr
+	// row points at the current row.
+	row reg.GPPhysical
+	// ahead is the stream, moved on by Args.Ahead entries.
+	base, stride, stream, ahead operand.Op
+}
+
+func (k *kernel) newCursor(port abi.Port, block uintptr) *cursor {
+	return &cursor{Port: port, block: block, row: k.takeRegister()}
+}
+
+// setUpCursor loads the cursor's invariants. A sequential cursor starts at the
+// first position if perEdge is set, and otherwise at row 0.
+func (k *kernel) setUpCursor(c *cursor, perEdge bool) {
+	k.MOVQ(k.arg(c.block+operandBase), c.row)
+	k.ADDQ(k.arg(c.block+operandOffset), c.row)
+	c.stride = k.keep(k.arg(c.block + operandStride))
+	if c.Access == abi.Sequential {
+		if perEdge {
+			k.MOVQ(k.position, k.scratch)
+			k.IMULQ(c.stride, k.scratch)
+			k.ADDQ(k.scratch, c.row)
+		}
+		return
+	}
+	c.base = k.keep(c.row)
+	c.stream = k.keep(k.arg(c.block + operandStream))
+	if c.Access == abi.Gathered {
+		k.MOVQ(c.stream, c.row)
+		k.MOVQ(k.arg(argAhead), k.scratch)
+		k.LEAQ(k.indexAt(c.row, k.scratch), k.scratch)
+		c.ahead = k.keep(k.scratch)
+	}
+}
+
+// seek points the cursor at the current position's row, and prefetches the
+// given number of bytes from a later one.
+func (k *kernel) seek(c *cursor, bytes int) {
+	if c.Access == abi.Gathered {
+		k.follow(c, c.ahead, k.scratch)
+		k.prefetch(k.scratch, c.Type.Size(), bytes)
+	}
+	if c.Access != abi.Sequential {
+		k.follow(c, c.stream, c.row)
+	}
+}
+
+// follow emits row = base + stream[position]*stride.
+func (k *kernel) follow(c *cursor, stream operand.Op, row reg.GPPhysical) {
+	entries, inRegister := stream.(reg.GPPhysical)
+	if !inRegister {
+		k.MOVQ(stream, row)
+		entries = row
+	}
+	k.loadIndex(k.indexAt(entries, k.position), row)
+	k.IMULQ(c.stride, row)
+	k.ADDQ(c.base, row)
+}
+
+// advance moves the sequential ones among the cursors to their next row.
+func (k *kernel) advance(cursors ...*cursor) {
+	for _, c := range cursors {
+		if c.Access == abi.Sequential {
+			k.ADDQ(c.stride, c.row)
+		}
+	}
+}
+
+// prefetch touches each cache line once. The last touch is for rows that do
+// not start on a line.
+func (k *kernel) prefetch(row reg.GPPhysical, elementSize, bytes int) {
+	if bytes == wholeRun {
+		k.prefetchRun(row, elementSize)
+		return
+	}
+	for offset := 0; offset < bytes; offset += cacheLine {
+		k.PREFETCHT0(operand.Mem{Base: row, Disp: offset})
+	}
+	switch {
+	case bytes == elementSize:
+	case k.overlaps():
+		k.PREFETCHT0(columns{first: k.tile.Lanes - 1, index: k.lastColumn}.in(row, elementSize))
+	default:
+		k.PREFETCHT0(operand.Mem{Base: row, Disp: bytes - 1})
+	}
+}
+
+func (k *kernel) prefetchRun(row reg.GPPhysical, elementSize int) {
+	line, at := k.newLabel("prefetch"), columns{index: k.run.column}
+	k.MOVQ(k.run.start, k.run.column)
+	k.place(line)
+	k.PREFETCHT0(at.in(row, elementSize))
+	k.ADDQ(operand.Imm(uint64(cacheLine/elementSize)), k.run.column)
+	k.CMPQ(k.run.column, k.run.stop)
+	k.JLT(line)
+	k.MOVQ(k.run.stop, k.run.column)
+	k.PREFETCHT0(at.in(row, elementSize).Offset(-1))
+}
+
+// inputBytes returns how much of a row of input i the tile reads.
+func (k *kernel) inputBytes(i int) int {
+	input := k.inputs[i]
+	summed := slices.ContainsFunc(k.body.Value.Find(expr.OpSum), func(sum *expr.Expr) bool {
+		return sum.Reads(k.body.Vars[i].Name)
+	})
+	switch {
+	case input.Uniform:
+		return input.Type.Size()
+	case summed && k.tile.Span == 0:
+		return wholeRun
+	default:
+		return k.tile.Vectors * k.tile.Lanes * input.Type.Size()
+	}
+}
+
+func (k *kernel) resultBytes() int { return k.tile.Vectors * k.tile.Lanes * k.body.Output.Type.Size() }

@@ -1,0 +1,185 @@
+package avo
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/space"
+)
+
+// states holds, for each register of the tile, the register of each state.
+type states [][]reg.VecPhysical
+
+func (k *kernel) takeStates() states {
+	all := make(states, len(k.resultColumns()))
+	for i := range all {
+		for range k.body.Steps {
+			all[i] = append(all[i], k.vectors.take())
+		}
+	}
+	return all
+}
+
+// mapLoop emits
+//
+//	for ; p < end; p++ { out[p] = value(p) }
+//
+// All loads of an edge come before its stores, so the output may be an input.
+func (k *kernel) mapLoop() {
+	tile, edge := k.takeStates(), k.newLabel("edge")
+	k.place(edge)
+	k.seek(k.outputs[0], k.resultBytes())
+	k.step(tile)
+	k.storeStates(tile)
+	k.advance(k.outputs...)
+	k.nextEdge(edge)
+	k.leave()
+}
+
+// foldLoop emits
+//
+//	for _, end := range ends {
+//		state := identity
+//		for ; p < end; p++ { state = step(state, value(p)) }
+//		out[row] = state
+//	}
+//
+// The rare paths lie after the return, out of the loop's way.
+func (k *kernel) foldLoop() {
+	var (
+		row, start, edge = k.newLabel("row"), k.newLabel("start"), k.newLabel("edge")
+		store, next      = k.newLabel("store"), k.newLabel("next")
+		empty, modes     = k.newLabel("empty"), k.newLabel("modes")
+		average          = k.newLabel("average")
+		tile, isSum      = k.takeStates(), k.body.Fold == abi.FoldSum
+	)
+	k.place(row)
+	k.loadIndex(operand.Mem{Base: k.ends}, k.end)
+	k.CMPQ(k.position, k.end)
+	k.JEQ(empty)
+	if isSum {
+		k.CMPQ(k.arg(argMode), operand.Imm(0))
+		k.JNE(modes)
+	}
+	k.place(start)
+	k.VMOVUPS(k.number(k.body.Identity), tile[0][0])
+	k.spread(tile)
+	k.foldEdges(tile, edge)
+	if isSum {
+		k.jumpIfMode(abi.Average, average)
+	}
+	k.place(store)
+	k.storeStates(tile)
+	k.place(next)
+	k.advance(k.outputs...)
+	k.ADDQ(operand.Imm(uint64(k.body.Index.Size())), k.ends)
+	k.CMPQ(k.ends, k.endsLimit)
+	k.JNE(row)
+	k.leave()
+
+	k.place(empty)
+	if isSum {
+		k.jumpIfMode(abi.Resume, next)
+	}
+	k.float.broadcast(k.arg(k.float.fill), tile[0][0])
+	k.spread(tile)
+	k.JMP(store)
+
+	if isSum {
+		k.place(modes)
+		k.noteDegree(tile[0][0])
+		k.TESTB(operand.Imm(uint64(abi.Resume)), k.arg(argMode))
+		k.JEQ(start)
+		for i, at := range k.resultColumns() {
+			k.load(k.outputs[0].row, k.body.Wide(), at, tile[i][0])
+		}
+		k.JMP(edge)
+
+		k.place(average)
+		for _, sum := range tile {
+			k.float.div(k.degree, sum[0], sum[0])
+		}
+		k.JMP(store)
+	}
+}
+
+func (k *kernel) foldEdges(tile states, edge operand.LabelRef) {
+	rank := space.EdgeRank.String()
+	if k.body.CountsEdges() {
+		k.bound[rank] = k.vectors.take()
+		k.zero(k.bound[rank])
+	}
+	k.place(edge)
+	k.step(tile)
+	if k.body.CountsEdges() {
+		k.float.addInt(k.integer(1), k.bound[rank], k.bound[rank])
+	}
+	k.nextEdge(edge)
+}
+
+// step updates the whole tile with the edge at the current position.
+func (k *kernel) step(tile states) {
+	for i, input := range k.inputs {
+		k.seek(input, k.inputBytes(i))
+	}
+	release := func() {}
+	for i, at := range k.resultColumns() {
+		if i == 0 || k.tile.Span > 0 && i%k.tile.Span == 0 {
+			release()
+			release = k.hoist(k.body.Steps, at)
+		}
+		k.update(k.body.Steps, tile[i], at)
+	}
+	release()
+	k.advance(k.inputs...)
+}
+
+func (k *kernel) nextEdge(edge operand.LabelRef) {
+	k.INCQ(k.position)
+	k.CMPQ(k.position, k.end)
+	k.JLT(edge)
+}
+
+// spread copies the first register's first state across the tile, and clears the second states.
+func (k *kernel) spread(tile states) {
+	for i, registers := range tile {
+		if i > 0 {
+			k.VMOVAPS(tile[0][0], registers[0])
+		}
+		for _, second := range registers[1:] {
+			k.zero(second)
+		}
+	}
+}
+
+func (k *kernel) storeStates(tile states) {
+	for s, output := range k.outputs {
+		for i, at := range k.resultColumns() {
+			k.store(tile[i][s], output.row, k.body.StateType(s), at)
+		}
+	}
+}
+
+// noteDegree leaves the row's number of edges on the stack, where the widest
+// tiles can divide by it without a register.
+func (k *kernel) noteDegree(free reg.VecPhysical) {
+	k.MOVQ(k.end, k.scratch)
+	k.SUBQ(k.position, k.scratch)
+	k.zero(free)
+	k.float.fromInt(k.scratch, free.AsX(), free.AsX())
+	k.float.broadcast(free.AsX(), free)
+	k.VMOVUPS(free, k.degree)
+}
+
+func (k *kernel) jumpIfMode(mode abi.Mode, target operand.LabelRef) {
+	k.TESTB(operand.Imm(uint64(mode)), k.arg(argMode))
+	k.JNE(target)
+}
+
+func (k *kernel) zero(r reg.VecPhysical) { k.VXORPS(r.AsX(), r.AsX(), r.AsX()) }
+
+func (k *kernel) leave() {
+	k.VZEROUPPER()
+	k.RET()
+}

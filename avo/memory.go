@@ -1,0 +1,116 @@
+package avo
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/space"
+)
+
+// columns is the part of a row that one register holds: lanes columns from first + index.
+type columns struct {
+	first, lanes int
+	index        reg.Register
+	// run counts the tile's runs, and so the elements of a uniform input.
+	run int
+}
+
+func (c columns) in(row reg.Register, elementSize int) operand.Mem {
+	address := operand.Mem{Base: row, Disp: c.first * elementSize}
+	if c.index != nil {
+		address = address.Idx(c.index, uint8(elementSize))
+	}
+	return address
+}
+
+// bfloatShuffle moves eight bfloat16, present in both halves of a register,
+// to the top of eight lanes. An index of 0x80 gives a zero byte.
+var bfloatShuffle = constant{"bfloat_shuffle", [...]uint64{
+	0x0302808001008080, 0x0706808005048080, 0x0b0a808009088080, 0x0f0e80800d0c8080,
+}}
+
+// load reads exactly the given columns, widened. One column fills every lane.
+func (k *kernel) load(row reg.Register, t dtype.Type, at columns, to reg.VecPhysical) {
+	from, bytes := at.in(row, t.Size()), at.lanes*t.Size()
+	switch {
+	case t.Size() > 2 && at.lanes == 1:
+		k.float.broadcast(from, to)
+	case t.Size() > 2:
+		k.moveBytes(bytes, from, k.part(to, bytes))
+	case t == dtype.F16 && at.lanes == k.float.lanes:
+		k.VCVTPH2PS(from, to)
+	case t == dtype.F16:
+		k.repeatBytes(bytes, from, to)
+		k.VCVTPH2PS(to.AsX(), to)
+	default:
+		// The broadcast is a plain load, so this costs one shuffle where
+		// VPMOVZXWD would need a shift as well.
+		k.repeatBytes(bytes, from, to)
+		k.VPSHUFB(k.constant(bfloatShuffle), to, to)
+	}
+}
+
+// store writes exactly the given columns, rounding to a 16-bit type. It may change the register.
+func (k *kernel) store(from reg.VecPhysical, row reg.Register, t dtype.Type, at columns) {
+	switch t {
+	case dtype.F16:
+		k.VCVTPS2PH(operand.U8(0), from, from.AsX())
+	case dtype.BF16:
+		k.roundToBfloat(from)
+	default:
+	}
+	to, bytes := at.in(row, t.Size()), at.lanes*t.Size()
+	if bytes == 2 {
+		k.VPEXTRW(operand.U8(0), from.AsX(), to)
+	} else {
+		k.moveBytes(bytes, k.part(from, bytes), to)
+	}
+}
+
+// roundToBfloat packs (x + 0x7fff + x>>16&1) >> 16 into the low half of x.
+// A NaN becomes all ones, since the sum could turn it into another value.
+func (k *kernel) roundToBfloat(x reg.VecPhysical) {
+	nan, odd := k.vectors.take(), k.vectors.take()
+	k.VCMPPS(ifUnordered, x, x, nan)
+	k.VPSRLD(operand.U8(16), x, odd)
+	k.VPAND(k.integer(1), odd, odd)
+	k.VPADDD(k.integer(0x7fff), x, x)
+	k.VPADDD(odd, x, x)
+	k.VPOR(nan, x, x)
+	k.VPSRLD(operand.U8(16), x, x)
+	k.VEXTRACTI128(operand.U8(1), x, odd.AsX())
+	k.VPACKUSDW(odd.AsX(), x.AsX(), x.AsX())
+	k.vectors.give(nan, odd)
+}
+
+func (k *kernel) part(r reg.VecPhysical, bytes int) reg.Register {
+	if bytes < space.VectorBytes {
+		return r.AsX()
+	}
+	return r
+}
+
+func (k *kernel) moveBytes(bytes int, from, to operand.Op) {
+	switch bytes {
+	case 4:
+		k.VMOVSS(from, to)
+	case 8:
+		k.VMOVSD(from, to)
+	default:
+		k.VMOVUPS(from, to)
+	}
+}
+
+func (k *kernel) repeatBytes(bytes int, from operand.Mem, to reg.VecPhysical) {
+	switch bytes {
+	case 2:
+		k.VPBROADCASTW(from, to)
+	case 4:
+		k.VPBROADCASTD(from, to)
+	case 8:
+		k.VPBROADCASTQ(from, to)
+	default:
+		k.VBROADCASTI128(from, to)
+	}
+}

@@ -1,0 +1,3 @@
+package edgewise
+
+//go:generate go run ./gen

@@ -1,0 +1,79 @@
+package abi
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/dtype"
+)
+
+// The names of the instruction sets.
+const (
+	Generic = "generic"
+	AVX2    = "avx2"
+)
+
+// VectorSuffix turns a kernel's symbol into that of its vector code.
+const VectorSuffix = "_" + AVX2
+
+// Catalog is the table together with a choice of instruction set.
+type Catalog struct {
+	*Table
+	UseVector bool
+}
+
+// Code is a kernel that is ready to call.
+type Code struct {
+	*Kernel
+	Call Func
+	// Vector is true if Call is the assembly, which works by tiles.
+	Vector bool
+	Roles  []Role
+}
+
+// Name returns the symbol of the function that Call is.
+func (c Code) Name() string {
+	if c.Vector {
+		return c.Symbol + VectorSuffix
+	}
+	return c.Symbol
+}
+
+// ISA returns the name of the instruction set in use.
+func (c Catalog) ISA() string {
+	if c.UseVector {
+		return AVX2
+	}
+	return Generic
+}
+
+// OpNamed returns the number of an op, or -1.
+func (c Catalog) OpNamed(name string) int {
+	return slices.IndexFunc(c.Ops, func(op Op) bool { return op.Name == name })
+}
+
+// Lookup returns the variants of one stage and form of an entry, best first.
+func (c Catalog) Lookup(key Key, stage Stage, form Form) []Code {
+	return c.codes(c.Entries[c.Slots[key.Slot()]], stage, form, key.DType, key.Index)
+}
+
+// Helper returns the variants of a helper, best first.
+func (c Catalog) Helper(h Helper, data, index dtype.Type) []Code {
+	return c.codes(c.Helpers[h], Compute, VectorVector, data, index)
+}
+
+func (c Catalog) codes(variants []uint16, stage Stage, form Form, data, index dtype.Type) []Code {
+	var codes []Code
+	for _, number := range variants {
+		v := &c.Variants[number]
+		if v.Stage != stage || v.Form != form {
+			continue
+		}
+		n := c.Families[v.Family][data][index-dtype.I32]
+		code := Code{Kernel: &c.Kernels[n], Call: c.Kernels[n].Portable, Vector: c.UseVector, Roles: v.Roles}
+		if c.UseVector {
+			code.Call = c.Vector[n]
+		}
+		codes = append(codes, code)
+	}
+	return codes
+}

@@ -1,0 +1,83 @@
+package abi
+
+import "github.com/edgewise/edgewise/internal/dtype"
+
+// Func is the code of a kernel.
+type Func func(*Args)
+
+// Kernel describes one body, which may serve many table entries.
+type Kernel struct {
+	// Symbol names the portable function; the vector one adds "_avx2".
+	Symbol string
+	Fold   Fold
+	// Inputs describes Args.In, and Output describes Args.Out[0].
+	Inputs []Port
+	Output Port
+	// Tiles lists the shapes for which the vector code has a loop.
+	Tiles    []Tile
+	Portable Func
+}
+
+// Port describes how a kernel touches one array.
+type Port struct {
+	Type dtype.Type
+	// Uniform is true for one element per run, and false for one per column.
+	Uniform bool
+	Access  Access
+}
+
+// Access is how a position leads to a row.
+type Access uint8
+
+// Each access is a special case of the one before it.
+const (
+	// Gathered rows come from a stream, and are prefetched.
+	Gathered Access = iota
+	// Ordered rows come from an ascending stream, which the CPU prefetches itself.
+	Ordered
+	// Sequential rows are numbered as the positions are.
+	Sequential
+)
+
+// Fold is how a kernel combines the values of one row's edges.
+type Fold uint8
+
+// The folds from FoldArgMax on keep a second state, which gradients need.
+const (
+	// NoFold writes one row for each position.
+	NoFold Fold = iota
+	FoldSum
+	FoldMax
+	FoldMin
+	FoldProd
+	// FoldArgMax and FoldArgMin also keep the winning edge's rank within its row.
+	FoldArgMax
+	FoldArgMin
+	// FoldProdOthers also keeps the product of all factors but a zero one.
+	FoldProdOthers
+)
+
+// Tile is the shape of the registers in which a vector loop holds its result.
+//
+// With Span 0 it is Vectors registers of Lanes columns each, within one run.
+// The last register ends at the last column and may overlap the one before,
+// so no load or store is masked and none strays outside a row.
+//
+// Otherwise each run must be exactly Span registers long, and the tile covers
+// Vectors/Span whole runs that lie side by side.
+type Tile struct {
+	Vectors, Lanes, Span int
+}
+
+// Covers reports whether a tile within one run can be width columns wide.
+func (t Tile) Covers(width int) bool {
+	return t.Span == 0 && max(t.Vectors-1, 1)*t.Lanes <= width && width <= t.Vectors*t.Lanes
+}
+
+// Runs returns how many runs the tile touches.
+func (t Tile) Runs() int {
+	if t.Span == 0 {
+		return 1
+	}
+	return t.Vectors / t.Span
+}

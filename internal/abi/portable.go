@@ -1,0 +1,82 @@
+package abi
+
+import (
+	"math"
+	"unsafe"
+)
+
+// Index is the type of a stream's entries.
+type Index interface{ int32 | int64 }
+
+// Wide is a type in which kernels compute.
+type Wide interface{ float32 | float64 }
+
+// Lane is a type that a kernel loads or stores.
+type Lane interface{ Index | Wide | ~uint16 }
+
+// Ends returns the position at which each row of a fold ends.
+func Ends[I Index](args *Args) []I { return unsafe.Slice((*I)(args.Ends), args.Rows) }
+
+// Lookup returns the row that the operand's stream holds for position p.
+func Lookup[I Index](o *Operand, p int) int {
+	var entry I
+	return int(*(*I)(unsafe.Add(o.Stream, p*int(unsafe.Sizeof(entry)))))
+}
+
+// Row returns n elements from the start of row r.
+func Row[T Lane](o *Operand, r, n int) []T {
+	return unsafe.Slice((*T)(unsafe.Add(o.Base, o.Offset+r*o.Stride)), n)
+}
+
+// At returns the first element of row r.
+func At[T Lane](o *Operand, r int) T { return *(*T)(unsafe.Add(o.Base, o.Offset+r*o.Stride)) }
+
+// Start readies the state of a fold that has the given number of edges.
+func Start[T Wide](args *Args, state []T, identity T, edges int) {
+	if edges == 0 {
+		identity = T(args.Fill64)
+	}
+	Set(state, identity)
+}
+
+// Set fills a state with one value.
+func Set[T Lane](state []T, value T) {
+	for i := range state {
+		state[i] = value
+	}
+}
+
+// StartSum is Start for a sum. Its identity is -0, which unlike +0 changes no value.
+func StartSum[T Wide](args *Args, sum []T, edges int) {
+	if args.Mode&Resume == 0 {
+		Start(args, sum, T(math.Copysign(0, -1)), edges)
+	}
+}
+
+// FinishSum turns a sum into a mean if the mode asks for it.
+func FinishSum[T Wide](args *Args, sum []T, edges int) {
+	if args.Mode&Average != 0 && edges > 0 {
+		for i := range sum {
+			sum[i] /= T(edges)
+		}
+	}
+}
+
+// Select returns yes if the condition holds, and otherwise no.
+func Select[T Lane](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// Greatest is max, except that a wins a tie between zeros, as in the vector code.
+func Greatest[T Wide](a, b T) T { return Select(b > a || isNaN(b), b, a) }
+
+// Least is min, except that a wins a tie between zeros, as in the vector code.
+func Least[T Wide](a, b T) T { return Select(b < a || isNaN(b), b, a) }
+
+// Exp returns e to the power x.
+func Exp[T Wide](x T) T { return T(math.Exp(float64(x))) }
+
+func isNaN[T Wide](x T) bool { return x != x }

@@ -1,0 +1,171 @@
+// Package expr is the small expression type from which every kernel is
+// emitted and every derivative is derived.
+//
+// An expression gives the value in one column of one edge. It is uniform if
+// that value is the same in all columns of the run.
+package expr
+
+import "slices"
+
+// Op is the kind of a node.
+type Op uint8
+
+// The kinds of node. Each has a constructor below, which gives its meaning.
+const (
+	OpVar Op = iota
+	OpConst
+	OpNeg
+	OpAdd
+	OpSub
+	OpMul
+	OpDiv
+	OpMax
+	OpMin
+	OpExp
+	OpSum
+	OpEqual
+	OpLess
+	OpExceeds
+	OpAnd
+	OpSelect
+)
+
+// Expr is an immutable node. Two expressions are the same if their Strings are.
+type Expr struct {
+	Op   Op
+	Args []*Expr
+	// Name belongs to OpVar and Value to OpConst.
+	Name  string
+	Value float64
+	// Uniform is true if all columns have one value.
+	Uniform bool
+	// Integer marks ranks, which are only compared for equality and selected.
+	Integer bool
+
+	text string
+}
+
+// Var reads an input.
+func Var(name string, uniform bool) *Expr {
+	return finish(Expr{Op: OpVar, Name: name, Uniform: uniform})
+}
+
+// IntVar reads an input of ranks.
+func IntVar(name string, uniform bool) *Expr {
+	return finish(Expr{Op: OpVar, Name: name, Uniform: uniform, Integer: true})
+}
+
+// Const is a number.
+func Const(value float64) *Expr { return finish(Expr{Op: OpConst, Value: value, Uniform: true}) }
+
+// Neg is -a.
+func Neg(a *Expr) *Expr { return node(OpNeg, a) }
+
+// Add is a + b.
+func Add(a, b *Expr) *Expr { return node(OpAdd, a, b) }
+
+// Sub is a - b.
+func Sub(a, b *Expr) *Expr { return node(OpSub, a, b) }
+
+// Mul is a * b.
+func Mul(a, b *Expr) *Expr { return node(OpMul, a, b) }
+
+// Div is a / b, a true division.
+func Div(a, b *Expr) *Expr { return node(OpDiv, a, b) }
+
+// Max is the greater of a and b: a on a tie, and NaN if either is.
+func Max(a, b *Expr) *Expr { return node(OpMax, a, b) }
+
+// Min is the lesser of a and b: a on a tie, and NaN if either is.
+func Min(a, b *Expr) *Expr { return node(OpMin, a, b) }
+
+// Exp is e to the power a.
+func Exp(a *Expr) *Expr { return node(OpExp, a) }
+
+// Sum adds a over all columns of the run. It is uniform.
+func Sum(a *Expr) *Expr { return node(OpSum, a) }
+
+// Equal is the condition a == b.
+func Equal(a, b *Expr) *Expr { return node(OpEqual, a, b) }
+
+// Less is the condition a < b.
+func Less(a, b *Expr) *Expr { return node(OpLess, a, b) }
+
+// Exceeds is the condition !(a <= b), which also holds if either is NaN.
+func Exceeds(a, b *Expr) *Expr { return node(OpExceeds, a, b) }
+
+// And holds if both conditions do.
+func And(a, b *Expr) *Expr { return node(OpAnd, a, b) }
+
+// Select is yes where the condition holds, and no elsewhere.
+func Select(condition, yes, no *Expr) *Expr { return node(OpSelect, condition, yes, no) }
+
+func node(op Op, args ...*Expr) *Expr {
+	varies := slices.ContainsFunc(args, func(a *Expr) bool { return !a.Uniform })
+	return finish(Expr{Op: op, Args: args, Uniform: op == OpSum || !varies, Integer: op == OpSelect && args[1].Integer})
+}
+
+func finish(e Expr) *Expr {
+	e.text = format(&e)
+	return &e
+}
+
+// Commutes reports whether the node's two arguments may swap places.
+func (e *Expr) Commutes() bool { return e.Op == OpAdd || e.Op == OpMul }
+
+// Walk visits the nodes from the root down. It skips the arguments of a node
+// for which visit returns false.
+func (e *Expr) Walk(visit func(*Expr) bool) {
+	if visit(e) {
+		for _, arg := range e.Args {
+			arg.Walk(visit)
+		}
+	}
+}
+
+// Find returns the distinct nodes of one kind, from left to right.
+func (e *Expr) Find(op Op) []*Expr {
+	var found []*Expr
+	e.Walk(func(n *Expr) bool {
+		if n.Op == op && !slices.ContainsFunc(found, n.Same) {
+			found = append(found, n)
+		}
+		return true
+	})
+	return found
+}
+
+// Same reports whether two expressions have the same structure.
+func (e *Expr) Same(other *Expr) bool { return e.text == other.text }
+
+// Reads reports whether the named variable occurs in e.
+func (e *Expr) Reads(name string) bool {
+	return e.Op == OpVar && e.Name == name || slices.ContainsFunc(e.Args, func(a *Expr) bool { return a.Reads(name) })
+}
+
+// Rewrite rebuilds e from the leaves up, passing each node through change.
+func (e *Expr) Rewrite(change func(*Expr) *Expr) *Expr {
+	if len(e.Args) == 0 {
+		return change(e)
+	}
+	args := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = arg.Rewrite(change)
+	}
+	return change(node(e.Op, args...))
+}
+
+// Swapped returns the node with its two arguments exchanged.
+func (e *Expr) Swapped() *Expr { return node(e.Op, e.Args[1], e.Args[0]) }
+
+// Rename returns e with each variable's name passed through rename.
+func (e *Expr) Rename(rename func(string) string) *Expr {
+	return e.Rewrite(func(n *Expr) *Expr {
+		if n.Op != OpVar {
+			return n
+		}
+		renamed := *n
+		renamed.Name = rename(n.Name)
+		return finish(renamed)
+	})
+}

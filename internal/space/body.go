@@ -1,0 +1,105 @@
+package space
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/expr"
+)
+
+// Body is all that an emitter needs to write one kernel.
+type Body struct {
+	abi.Kernel
+	// Data is the dtype that first asked for the body, and Index the type of its streams.
+	Data, Index dtype.Type
+	// Value is the expression at one edge. Vars holds its variables, in the order of Inputs.
+	Value *expr.Expr
+	Vars  []*expr.Expr
+	// Steps holds the next value of each state, and Identity the first state's start.
+	Steps    []*expr.Expr
+	Identity float64
+}
+
+// Wide returns the type in which the body computes.
+func (b *Body) Wide() dtype.Type { return b.Data.Wide() }
+
+// StateType returns the type in which state i is stored.
+func (b *Body) StateType(i int) dtype.Type {
+	if b.Steps[i].Integer {
+		return b.Data.Rank()
+	}
+	return b.Output.Type
+}
+
+// CountsEdges reports whether the steps read EdgeRank.
+func (b *Body) CountsEdges() bool {
+	return slices.ContainsFunc(b.Steps, func(s *expr.Expr) bool { return s.Reads(EdgeRank.Name) })
+}
+
+// Formula states what the body computes.
+func (b *Body) Formula() string {
+	out := expr.Var(StateNames[0], b.Output.Uniform)
+	if b.Fold == abi.NoFold {
+		return fmt.Sprintf("%v = %v, for each edge", out, b.Value)
+	}
+	return fmt.Sprintf("%v = %s of %v, over each row's edges", out, folds[b.Fold].name, b.Value)
+}
+
+// instantiate gives the formula its types.
+//
+// Symbols read fold_what[_accesses]_dtype[_index], as in sum_mul_vs_gs_f32_int32.
+func (f formula) instantiate(data, index dtype.Type, hot bool) *Body {
+	value, roles := f.canonical()
+	b := &Body{
+		Data: data, Index: index,
+		Value: value, Vars: value.Find(expr.OpVar),
+		Steps: folds[f.fold].step(value), Identity: folds[f.fold].identity,
+	}
+	b.Fold = f.fold
+	b.Output = abi.Port{Type: data.Wide(), Uniform: f.contracts, Access: abi.Sequential}
+	if f.narrow {
+		b.Output.Type = data
+	}
+	if f.scatter {
+		b.Output.Access = abi.Gathered
+	}
+	for i, role := range roles {
+		port := abi.Port{Type: data, Uniform: b.Vars[i].Uniform, Access: f.access[role]}
+		switch {
+		case b.Vars[i].Integer:
+			port.Type = data.Rank()
+		case slices.Contains(f.wide, role):
+			port.Type = data.Wide()
+		}
+		b.Inputs = append(b.Inputs, port)
+	}
+	b.Tiles = b.tiles(hot)
+
+	parts := []string{folds[f.fold].name, f.name}
+	if code := f.accessCode(roles); strings.Trim(code, "g") != "" {
+		parts = append(parts, code)
+	}
+	parts = append(parts, data.String())
+	if b.readsIndices() {
+		parts = append(parts, index.String())
+	}
+	b.Symbol = strings.Join(parts, "_")
+	return b
+}
+
+func (b *Body) readsIndices() bool {
+	streamed := func(p abi.Port) bool { return p.Access != abi.Sequential }
+	return b.Fold != abi.NoFold || streamed(b.Output) || slices.ContainsFunc(b.Inputs, streamed)
+}
+
+// identity is equal for two bodies if their code is.
+func (b *Body) identity() string {
+	id := fmt.Sprint(b.Fold, b.Value, b.Inputs, b.Output)
+	if b.readsIndices() {
+		id += b.Index.String()
+	}
+	return id
+}

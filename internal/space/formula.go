@@ -1,0 +1,85 @@
+package space
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/expr"
+)
+
+// formula is a kernel before its types are chosen. Its variables are roles.
+type formula struct {
+	// name is used if no earlier formula has the same code.
+	name  string
+	fold  abi.Fold
+	value *expr.Expr
+	// contracts is true if the kernel writes one element for each run.
+	contracts bool
+	// wide lists the inputs that have the accumulation type, not the data's.
+	wide []abi.Role
+	// access holds the inputs that are not Gathered.
+	access accesses
+	// narrow is true if the output has the data's type, not the accumulation type.
+	narrow bool
+	// scatter is true if a map finds its output rows in a stream.
+	scatter bool
+}
+
+type accesses map[abi.Role]abi.Access
+
+// with returns the formula specialised for the given accesses.
+func (f formula) with(access accesses) formula {
+	f.access = access
+	return f
+}
+
+// canonical is the one function that decides which combinations share code.
+// It orders the arguments of commutative nodes, then renames the inputs a, b,
+// c, ... as they appear, and returns the role that each letter stands for.
+// Targets, mappings and outer broadcast axes have no part in the result,
+// because the planner turns them into streams and offsets.
+func (f formula) canonical() (*expr.Expr, []abi.Role) {
+	ordered := f.value.Rewrite(func(n *expr.Expr) *expr.Expr {
+		if n.Commutes() && f.orderKey(n.Args[1]) < f.orderKey(n.Args[0]) {
+			return n.Swapped()
+		}
+		return n
+	})
+	var roles []abi.Role
+	for _, v := range ordered.Find(expr.OpVar) {
+		roles = append(roles, abi.Role(v.Name))
+	}
+	return ordered.Rename(func(name string) string { return letter(slices.Index(roles, abi.Role(name))) }), roles
+}
+
+// orderKey sorts vectors before scalars, and otherwise by structure and access.
+func (f formula) orderKey(e *expr.Expr) string {
+	return fmt.Sprint(e.Uniform, e.Rename(func(name string) string { return fmt.Sprint(f.access[abi.Role(name)]) }))
+}
+
+func letter(i int) string { return string(rune('a' + i)) }
+
+// signature is equal for two formulas if their code is, for the same types.
+func (f formula) signature() string {
+	value, roles := f.canonical()
+	return fmt.Sprint(f.fold, f.contracts, f.scatter, value, f.accessCode(roles))
+}
+
+// accessCode has a letter for each input's access, as in a kernel's symbol.
+func (f formula) accessCode(roles []abi.Role) string {
+	code := make([]byte, len(roles))
+	for i, role := range roles {
+		code[i] = "gos"[f.access[role]]
+	}
+	return string(code)
+}
+
+// wideInputs reports, for each input, whether it has the accumulation type.
+func (f formula) wideInputs(roles []abi.Role) []bool {
+	wide := make([]bool, len(roles))
+	for i, role := range roles {
+		wide[i] = slices.Contains(f.wide, role)
+	}
+	return wide
+}

@@ -1,0 +1,90 @@
+package space
+
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/expr"
+)
+
+// The vector unit for which tiles are sized.
+const (
+	VectorBytes     = 32
+	VectorRegisters = 16
+)
+
+// hotFormulas are where real models spend their time. They get a loop for
+// every tile size, and variants that know their accesses.
+func hotFormulas() []formula {
+	x, y, w := vector(abi.Lhs), vector(abi.Rhs), scalar(abi.Rhs)
+	return []formula{
+		{fold: abi.FoldSum, value: x},
+		{fold: abi.FoldSum, value: x, access: accesses{abi.Lhs: abi.Sequential}},
+		{fold: abi.FoldMax, value: x},
+		{fold: abi.FoldMax, value: x, access: accesses{abi.Lhs: abi.Sequential}},
+		{fold: abi.FoldMin, value: x},
+		{fold: abi.FoldSum, value: expr.Mul(x, w)},
+		{fold: abi.FoldSum, value: expr.Mul(x, w), access: accesses{abi.Rhs: abi.Sequential}},
+		{value: dot(x, y), contracts: true},
+		{value: dot(x, y), contracts: true, access: accesses{abi.Rhs: abi.Ordered}},
+		{value: expr.Mul(dot(x, y), scalar(abi.Scale)), contracts: true,
+			access: accesses{abi.Rhs: abi.Ordered, abi.Scale: abi.Sequential}},
+	}
+}
+
+// tiles lists the loops of the body's vector code.
+func (b *Body) tiles(hot bool) []abi.Tile {
+	lanes := VectorBytes / b.Wide().Size()
+	if b.Output.Uniform {
+		return contractingTiles(lanes, hot)
+	}
+	var tiles []abi.Tile
+	for vectors := b.widestTile(hot); vectors > 0; vectors-- {
+		if hot || vectors&(vectors-1) == 0 {
+			tiles = append(tiles, abi.Tile{Vectors: vectors, Lanes: lanes})
+		}
+	}
+	// Two overlapping part-vectors cover any run that is shorter than a vector.
+	for part := lanes / 2; part > 1; part /= 2 {
+		tiles = append(tiles, abi.Tile{Vectors: 2, Lanes: part})
+	}
+	tiles = append(tiles, abi.Tile{Vectors: 1, Lanes: 1})
+
+	// Attention heads are short runs, each with its own weight.
+	if hot && slices.ContainsFunc(b.Inputs, func(p abi.Port) bool { return p.Uniform }) {
+		for _, span := range []int{4, 2, 1} {
+			tiles = append(tiles, abi.Tile{Vectors: 8, Lanes: lanes, Span: span})
+		}
+		tiles = append(tiles, abi.Tile{Vectors: 4, Lanes: lanes, Span: 2}, abi.Tile{Vectors: 4, Lanes: lanes, Span: 1})
+	}
+	return tiles
+}
+
+// widestTile returns how many registers each state may fill, leaving enough for the expression.
+func (b *Body) widestTile(hot bool) int {
+	switch {
+	case len(b.Steps) > 1 || len(b.Value.Find(expr.OpSelect)) > 0:
+		return VectorRegisters / 4 // Arithmetic bounds these, so a wider tile would only add code.
+	case !hot:
+		return VectorRegisters / 2
+	case b.Fold == abi.FoldSum && b.Value.Op == expr.OpVar && b.Inputs[0].Type == b.Wide():
+		return VectorRegisters // It adds straight from memory.
+	default:
+		return VectorRegisters - 2
+	}
+}
+
+// contractingTiles has one loop for runs of any length. A hot body also has
+// unrolled ones for common lengths, which sum four short runs at a time.
+func contractingTiles(lanes int, hot bool) []abi.Tile {
+	var tiles []abi.Tile
+	if hot {
+		for _, span := range []int{1, 2, 4} {
+			tiles = append(tiles, abi.Tile{Vectors: 4 * span, Lanes: lanes, Span: span})
+		}
+		for _, span := range []int{8, 16, 4, 2} {
+			tiles = append(tiles, abi.Tile{Vectors: span, Lanes: lanes, Span: span})
+		}
+	}
+	return append(tiles, abi.Tile{Vectors: 1, Lanes: 1})
+}
