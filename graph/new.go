@@ -1,0 +1,131 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/topology"
+)
+
+// An Option changes how a graph is built.
+type Option struct{ wide, bipartite bool }
+
+// Int64Indices stores 64-bit indices even if 32 bits would do.
+func Int64Indices() Option { return Option{wide: true} }
+
+// Bipartite declares that sources and destinations are separate sets of nodes,
+// although there are as many of each.
+func Bipartite() Option { return Option{bipartite: true} }
+
+// settle checks a graph's sizes, and merges its options with what the sizes imply.
+func settle(numSrc, numDst, numEdges int, options []Option) (Option, error) {
+	merged := Option{wide: index.NeedsWide(numSrc, numDst, numEdges), bipartite: numSrc != numDst}
+	for _, o := range options {
+		merged = Option{wide: merged.wide || o.wide, bipartite: merged.bipartite || o.bipartite}
+	}
+	if !merged.bipartite {
+		return merged, topology.CheckCount("the number of nodes", numSrc)
+	}
+	return merged, cmp.Or(topology.CheckCount("the number of sources", numSrc), topology.CheckCount("the number of destinations", numDst))
+}
+
+func failure(err error) (*Graph, error) { return nil, fmt.Errorf("graph: %w", err) }
+
+// New returns the graph whose edge i goes from src[i] to dst[i].
+func New[I Index](numNodes int, src, dst []I, options ...Option) (*Graph, error) {
+	return fromEdges(numNodes, numNodes, src, dst, options)
+}
+
+// NewBipartite is New for sources and destinations that are numbered apart.
+func NewBipartite[I Index](numSrc, numDst int, src, dst []I, options ...Option) (*Graph, error) {
+	return fromEdges(numSrc, numDst, src, dst, append([]Option{Bipartite()}, options...))
+}
+
+func fromEdges[I Index](numSrc, numDst int, src, dst []I, options []Option) (*Graph, error) {
+	if len(src) != len(dst) {
+		return failure(fmt.Errorf("dst has %d entries, want %d like src", len(dst), len(src)))
+	}
+	o, err := settle(numSrc, numDst, len(src), options)
+	if err != nil {
+		return failure(err)
+	}
+	sources, srcErr := index.Checked("src", src, 0, numSrc, o.wide)
+	destinations, dstErr := index.Checked("dst", dst, 0, numDst, o.wide)
+	if err := cmp.Or(srcErr, dstErr); err != nil {
+		return failure(err)
+	}
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite), nil
+}
+
+// FromCSR returns the graph of a matrix in compressed sparse row form. Source u
+// sends to dst[offsets[u]:offsets[u+1]], and edges are numbered as dst is.
+// The graph is bipartite if the two counts differ.
+func FromCSR[O, I Index](numSrc, numDst int, offsets []O, dst []I, options ...Option) (*Graph, error) {
+	o, err := settle(numSrc, numDst, len(dst), options)
+	if err != nil {
+		return failure(err)
+	}
+	sources, destinations, err := expand(offsets, numSrc, "dst", dst, numDst, o.wide)
+	if err != nil {
+		return failure(err)
+	}
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite), nil
+}
+
+// FromCSC is FromCSR by columns: destination v receives from
+// src[offsets[v]:offsets[v+1]]. This is the order in which kernels are fastest.
+func FromCSC[O, I Index](numSrc, numDst int, offsets []O, src []I, options ...Option) (*Graph, error) {
+	o, err := settle(numSrc, numDst, len(src), options)
+	if err != nil {
+		return failure(err)
+	}
+	destinations, sources, err := expand(offsets, numDst, "src", src, numSrc, o.wide)
+	if err != nil {
+		return failure(err)
+	}
+	return assemble(numSrc, numDst, sources, destinations, o.bipartite), nil
+}
+
+func expand[O, I Index](offsets []O, rows int, name string, entries []I, limit int, wide bool) (owners, others index.List, err error) {
+	if owners, err = index.Owners(offsets, rows, len(entries), wide); err == nil {
+		others, err = index.Checked(name, entries, 0, limit, wide)
+	}
+	return owners, others, err
+}
+
+// FromGroups returns the bipartite graph that joins items to segments: edge i
+// goes from source i to destination groups[i].
+func FromGroups[I Index](numGroups int, groups []I, options ...Option) (*Graph, error) {
+	o, err := settle(len(groups), numGroups, len(groups), append([]Option{Bipartite()}, options...))
+	if err != nil {
+		return failure(err)
+	}
+	segments, err := index.Checked("groups", groups, 0, numGroups, o.wide)
+	if err != nil {
+		return failure(err)
+	}
+	return assemble(len(groups), numGroups, index.Iota(len(groups), o.wide), segments, true), nil
+}
+
+// FromLengths is FromGroups for segments that lie one after another.
+func FromLengths[I Index](lengths []I, options ...Option) (*Graph, error) {
+	offsets := make([]int, len(lengths)+1)
+	for i, n := range lengths {
+		if n < 0 || int64(n) > int64(math.MaxInt-offsets[i]) {
+			return failure(fmt.Errorf("lengths[%d] is %d, want 0 or more, and a total that fits an int", i, n))
+		}
+		offsets[i+1] = offsets[i] + int(n)
+	}
+	items := offsets[len(lengths)]
+	o, err := settle(items, len(lengths), items, append([]Option{Bipartite()}, options...))
+	if err != nil {
+		return failure(err)
+	}
+	segments, err := index.Owners(offsets, len(lengths), items, o.wide)
+	if err != nil {
+		return failure(err)
+	}
+	return assemble(items, len(lengths), index.Iota(items, o.wide), segments, true), nil
+}

@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/sched"
+)
+
+// input says which rows of a buffer a step reads.
+type input struct {
+	*buffer
+	// rows holds the row for each position. It is absent if access is Sequential.
+	rows   index.List
+	access abi.Access
+	// offsets holds where each run starts. If it is nil, all start at 0.
+	offsets []int
+
+	stream unsafe.Pointer
+	// packed is scratch for a task's rows, if the buffer is ragged.
+	packed *buffer
+}
+
+// inOrder reads the buffer's row p at position p.
+func inOrder(b *buffer) input { return input{buffer: b, access: abi.Sequential} }
+
+// from returns the input with its runs at the given offsets.
+func (in input) from(offsets []int) input {
+	in.offsets = offsets
+	return in
+}
+
+func (in input) offset(run int) int {
+	if in.offsets == nil {
+		return 0
+	}
+	return in.offsets[run]
+}
+
+// roles gives a step its inputs.
+type roles map[abi.Role]input
+
+// step applies one kernel to the tasks of a pass.
+type step struct {
+	pass   *pass
+	code   abi.Code
+	inputs []input
+	tiles  []tile
+	length int
+	// ahead is the distance to prefetch, and streamLength what limits it.
+	ahead, streamLength int
+	// overRows makes a map take the task's rows for positions.
+	overRows bool
+	scatter  unsafe.Pointer
+}
+
+// newStep picks the first variant whose accesses the inputs allow.
+func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
+	code := variants[slices.IndexFunc(variants, func(c abi.Code) bool {
+		for i, port := range c.Inputs {
+			if given[c.Roles[i]].access < port.Access {
+				return false
+			}
+		}
+		return true
+	})]
+	s := &step{pass: p, code: code, length: r.length, streamLength: p.rows.Positions()}
+	for i, role := range code.Roles {
+		in := given[role]
+		if code.Inputs[i].Access != abi.Sequential {
+			in.stream = in.rows.Pointer(0)
+			if in.rows.Absent() {
+				in.stream = p.graph.Counting().Pointer(0)
+			}
+		}
+		s.inputs = append(s.inputs, in)
+	}
+	s.tiles = tiler{code, r, s.inputs}.tiles()
+	s.ahead = s.prefetchDistance()
+	p.steps = append(p.steps, s)
+	return s
+}
+
+// prefetchDistance keeps about the same number of bytes in flight, whatever the width.
+func (s *step) prefetchDistance() int {
+	const bytesInFlight, nearest, farthest = 6 << 10, 2, 48
+	if !s.code.Vector || len(s.tiles) == 0 {
+		return 0
+	}
+	columns := s.tiles[0].width * s.code.Tiles[s.tiles[0].shape].Runs()
+	bytes := 1
+	for _, port := range s.code.Inputs {
+		if port.Access == abi.Gathered && !port.Uniform {
+			bytes += columns * port.Type.Size()
+		}
+	}
+	return min(max(bytesInFlight/bytes, nearest), farthest)
+}
+
+// provide allocates what the buffers now bound need. Workers never allocate.
+func (s *step) provide() {
+	for i := range s.inputs {
+		if in := &s.inputs[i]; in.ragged != nil && in.packed == nil {
+			in.packed = s.pass.scratch(in.dtype, in.width, true)
+			s.pass.graph.Counting()
+		}
+	}
+}
+
+// run writes the task's results to out, and a fold's second state to aux. A
+// fold writes from the given row on.
+func (s *step) run(w *worker, t *sched.Task, out, aux *buffer, row int, mode abi.Mode) {
+	args := &w.args
+	if !s.setRange(w, t) {
+		return
+	}
+	var starts [abi.MaxInputs]int
+	for i := range s.inputs {
+		s.inputs[i].locateFor(&args.In[i], s.pass, w, t)
+		starts[i] = args.In[i].Offset
+	}
+	out.locate(&args.Out[0], w, t)
+	args.Out[0].Stream = s.scatter
+	outStart, auxStart := args.Out[0].Offset, 0
+	if s.code.Fold != abi.NoFold {
+		outStart += row * out.stride
+	}
+	if aux != nil {
+		aux.locate(&args.Out[1], w, t)
+		auxStart = args.Out[1].Offset + row*aux.stride
+	}
+
+	for i := range s.tiles {
+		tile := &s.tiles[i]
+		args.Tile, args.Column, args.Width, args.Mode = tile.shape, tile.column, tile.width, mode|tile.mode
+		for j := range s.inputs {
+			args.In[j].Offset = starts[j] + tile.in[j]
+		}
+		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.out, auxStart+tile.out
+		call(s.code.Call, args)
+	}
+}
+
+// into is run for a step that leaves its result in scratch.
+func (s *step) into(w *worker, t *sched.Task, out *buffer) { s.run(w, t, out, nil, t.Row, 0) }
+
+// setRange tells the kernel which positions to visit, and reports whether it has anything to write.
+func (s *step) setRange(w *worker, t *sched.Task) bool {
+	args, p := &w.args, s.pass
+	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.length
+	args.Ahead = min(s.ahead, s.streamLength-t.End)
+	args.Fill64, args.Fill32 = p.fill, float32(p.fill)
+	switch {
+	case s.overRows:
+		args.Begin = t.Row
+	case s.code.Fold == abi.NoFold:
+		args.Rows = t.End - t.Begin
+	case t.Piece != sched.Whole && p.graph.Wide():
+		w.end64, args.Ends = int64(t.End), unsafe.Pointer(&w.end64)
+	case t.Piece != sched.Whole:
+		w.end32, args.Ends = int32(t.End), unsafe.Pointer(&w.end32)
+	case p.rows.Offsets.Absent():
+		args.Ends = p.graph.Counting().Pointer(t.Row + 1)
+	default:
+		args.Ends = p.rows.Offsets.Pointer(t.Row + 1)
+	}
+	return args.Rows > 0
+}
+
+// locateFor points o at the input. It copies a ragged one's rows for this task
+// alone, since a copy of all of it could be as large as edges x width.
+func (in *input) locateFor(o *abi.Operand, p *pass, w *worker, t *sched.Task) {
+	if in.ragged == nil {
+		in.locate(o, w, t)
+		o.Stream = in.stream
+		return
+	}
+	for position := t.Begin; position < t.End; position++ {
+		in.ragged.ReadRow(in.rows.Map(position), in.packed.row(w, t, position))
+	}
+	in.packed.locate(o, w, t)
+	o.Stream = p.graph.Counting().Pointer(0)
+}
+
+// call is where the scheduler can stop a worker, as it cannot inside assembly.
+// Its stack check is the point of it.
+//
+//go:noinline
+func call(kernel abi.Func, args *abi.Args) { kernel(args) }

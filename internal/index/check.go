@@ -1,0 +1,74 @@
+package index
+
+import "fmt"
+
+// Skip is the row number that leaves an item out.
+const Skip = -1
+
+// Checked copies values that must lie in [lowest, limit). The error names the first that does not.
+func Checked[I Int](name string, values []I, lowest, limit int, wide bool) (List, error) {
+	l := Make(len(values), wide)
+	var bad int
+	if wide {
+		bad = copyChecked(l.wide, values, lowest, limit)
+	} else {
+		bad = copyChecked(l.narrow, values, lowest, limit)
+	}
+	if bad >= 0 {
+		return List{}, outOfRange(name, bad, int64(values[bad]), lowest, limit)
+	}
+	return l, nil
+}
+
+func copyChecked[T stored, I Int](to []T, from []I, lowest, limit int) (bad int) {
+	for i, v := range from {
+		if int64(v) < int64(lowest) || int64(v) >= int64(limit) {
+			return i
+		}
+		to[i] = T(v)
+	}
+	return -1
+}
+
+// Copy returns the values as a wide list, to be checked when their limit is known.
+func Copy[I Int](values []I) List {
+	l := Make(len(values), true)
+	for i, v := range values {
+		l.wide[i] = int64(v)
+	}
+	return l
+}
+
+// Within is Checked for a list that Copy made.
+func (l List) Within(name string, lowest, limit int, wide bool) (List, error) {
+	return Checked(name, l.wide, lowest, limit, wide)
+}
+
+func outOfRange(name string, position int, value int64, lowest, limit int) error {
+	return fmt.Errorf("%s[%d] is %d, want at least %d and less than %d", name, position, value, lowest, limit)
+}
+
+// Owners checks the offsets of a compressed matrix, and returns the row that owns each entry.
+func Owners[I Int](offsets []I, rows, entries int, wide bool) (List, error) {
+	if len(offsets)-1 != rows {
+		return List{}, fmt.Errorf("offsets has %d entries, want %d: one more than the %d rows", len(offsets), rows+1, rows)
+	}
+	if offsets[0] != 0 {
+		return List{}, fmt.Errorf("offsets[0] is %d, want 0", offsets[0])
+	}
+	for r := range rows {
+		if offsets[r+1] < offsets[r] {
+			return List{}, fmt.Errorf("offsets[%d] is %d, want at least the %d before it", r+1, offsets[r+1], offsets[r])
+		}
+	}
+	if int64(offsets[rows]) != int64(entries) {
+		return List{}, fmt.Errorf("offsets[%d] is %d, want the number of edges, %d", rows, offsets[rows], entries)
+	}
+	owners := Make(entries, wide)
+	for r := range rows {
+		for p := offsets[r]; p < offsets[r+1]; p++ {
+			owners.Set(int(p), r)
+		}
+	}
+	return owners, nil
+}

@@ -1,0 +1,86 @@
+// Package synthetic makes the seeded graphs and features that benchmarks and the demo run on.
+package synthetic
+
+import (
+	"math/rand/v2"
+	"slices"
+	"unsafe"
+
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// Spec is the size of a graph with skewed degrees.
+type Spec struct {
+	Name         string
+	Nodes, Edges int
+}
+
+// The benchmark graphs, sized after Pubmed, ogbn-arxiv, a slice of Reddit and a slice of ogbn-products.
+var (
+	Small    = Spec{"small", 20_000, 90_000}
+	Citation = Spec{"citation", 170_000, 2_300_000}
+	Social   = Spec{"social", 30_000, 6_000_000}
+	Retail   = Spec{"retail", 1_000_000, 12_000_000}
+
+	Specs = []Spec{Small, Citation, Social, Retail}
+)
+
+// Named returns one of Specs.
+func Named(name string) (Spec, bool) {
+	i := slices.IndexFunc(Specs, func(s Spec) bool { return s.Name == name })
+	return Specs[max(i, 0)], i >= 0
+}
+
+// Unsorted draws both ends of each edge as floor(r² × nodes) for a uniform r,
+// and shuffles the nodes' numbers.
+func (s Spec) Unsorted() (src, dst []int32) {
+	rng := rand.New(rand.NewPCG(uint64(s.Nodes), uint64(s.Edges)))
+	numbers := rng.Perm(s.Nodes)
+	node := func() int32 {
+		r := rng.Float64()
+		return int32(numbers[int(r*r*float64(s.Nodes))])
+	}
+	src, dst = make([]int32, s.Edges), make([]int32, s.Edges)
+	for i := range src {
+		src[i], dst[i] = node(), node()
+	}
+	return src, dst
+}
+
+// Sorted returns the same edges by destination and then source.
+func (s Spec) Sorted() (src, dst []int32) {
+	src, dst = s.Unsorted()
+	pairs := make([]int64, len(src))
+	for i := range pairs {
+		pairs[i] = int64(dst[i])<<32 | int64(src[i])
+	}
+	slices.Sort(pairs)
+	for i, pair := range pairs {
+		src[i], dst[i] = int32(pair), int32(pair>>32)
+	}
+	return src, dst
+}
+
+// Graph returns the graph of the sorted edges.
+func (s Spec) Graph() (*graph.Graph, error) {
+	src, dst := s.Sorted()
+	return graph.New(s.Nodes, src, dst)
+}
+
+// Features returns a float array with magnitudes in [0.5, 1.5) and random signs.
+func Features(t ndarray.DType, seed uint64, dims ...int) (*ndarray.Array, error) {
+	a, err := ndarray.Zeros(t, dims...)
+	if err != nil {
+		return nil, err
+	}
+	source, base := rand.NewPCG(seed, 0), (*strided.Array)(a).Base()
+	for i := range a.Size() {
+		bits := source.Uint64()
+		x := (0.5 + float64(bits>>41)/(1<<23)) * float64(1-int(bits&2))
+		strided.StoreFloat(unsafe.Add(base, i*t.Size()), dtype.Type(t), x)
+	}
+	return a, nil
+}

@@ -1,0 +1,75 @@
+package topology
+
+import (
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/index"
+)
+
+// Grouping puts a graph's edges in the order of the rows that they belong to.
+// Within a row they keep their numbers' order.
+type Grouping struct {
+	Graph *Graph
+	Rows  int
+	// Row r owns the positions from Offsets[r] up to Offsets[r+1]. If Offsets
+	// is absent, each position is a row.
+	Offsets index.List
+	// Order holds the edge at each position. If it is absent, edge p is at position p.
+	Order index.List
+
+	// by is the end whose cached lists match Order, or abi.Edge if neither does.
+	by abi.Target
+}
+
+// By groups the edges by source or by destination, or makes each edge a row.
+func (g *Graph) By(t abi.Target) Grouping {
+	grouping := Grouping{Graph: g, Rows: g.Count(t), by: t}
+	if t != abi.Edge {
+		grouping.Offsets, grouping.Order = g.ends[t].groups()
+	}
+	return grouping
+}
+
+// ByKey groups the edges by any row numbers, leaving out those keyed index.Skip.
+func (g *Graph) ByKey(keys index.List, rows int) Grouping {
+	grouping := Grouping{Graph: g, Rows: rows, by: abi.Edge}
+	grouping.Offsets, grouping.Order = index.Group(keys, rows)
+	return grouping
+}
+
+// PerEdge returns the same order with each position as a row.
+func (g Grouping) PerEdge() Grouping {
+	g.Rows, g.Offsets = g.Positions(), index.List{}
+	return g
+}
+
+// Positions returns the number of edges that are not left out.
+func (g *Grouping) Positions() int { return g.Offset(g.Rows) }
+
+// Offset returns the first position of a row.
+func (g *Grouping) Offset(row int) int { return g.Offsets.Map(row) }
+
+// Degree returns the number of edges in a row.
+func (g *Grouping) Degree(row int) int { return g.Offset(row+1) - g.Offset(row) }
+
+// Stream returns the row of an operand to read at each position, and how that
+// list moves. The mapping may be absent. A Sequential stream's list is.
+func (g *Grouping) Stream(t abi.Target, mapping index.List) (index.List, abi.Access) {
+	var rows index.List
+	access := abi.Gathered
+	switch {
+	case t == abi.Edge && g.Order.Absent():
+		access = abi.Sequential
+	case t == abi.Edge:
+		rows = g.Order
+	case g.by == abi.Edge:
+		rows = g.Graph.Rows(t).Take(g.Order)
+	case g.by == t:
+		rows, access = g.Graph.ends[t].own(), abi.Ordered
+	default:
+		rows = g.Graph.ends[g.by].other()
+	}
+	if !mapping.Absent() {
+		return mapping.Take(rows), abi.Gathered
+	}
+	return rows, access
+}

@@ -1,0 +1,85 @@
+package edgewise
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/engine"
+	"github.com/edgewise/edgewise/internal/topology"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// A Reducer folds the messages that reach one destination.
+type Reducer uint8
+
+// A destination without edges gets 0, or 1 under Prod; see [Fill]. NaN
+// propagates through every reducer. Of several edges that tie under Max or Min,
+// the one with the lowest number gets the whole gradient.
+const (
+	Sum  = Reducer(abi.Sum)
+	Mean = Reducer(abi.Mean)
+	Max  = Reducer(abi.Max)
+	Min  = Reducer(abi.Min)
+	Prod = Reducer(abi.Prod)
+)
+
+// String returns the reducer's name in lower case.
+func (r Reducer) String() string {
+	if r > Prod {
+		return fmt.Sprintf("Reducer(%d)", uint8(r))
+	}
+	return abi.Reducer(r).String()
+}
+
+// Reduce computes the message on every edge and folds the messages into their
+// destinations. The result has a row for each destination.
+func Reduce(g *graph.Graph, reducer Reducer, message Message, options ...Option) (*ndarray.Array, error) {
+	return reduce(reducer, message).once(g, options)
+}
+
+// PlanReduce prepares [Reduce]. The plan's operands are the message's, lhs first.
+func PlanReduce(g *graph.Graph, reducer Reducer, message Message, options ...Option) (*Plan, error) {
+	return reduce(reducer, message).plan(g, options)
+}
+
+// Apply computes the message on every edge. The result has a row for each edge.
+func Apply(g *graph.Graph, message Message, options ...Option) (*ndarray.Array, error) {
+	return apply(message).once(g, options)
+}
+
+// PlanApply prepares [Apply]. The plan's operands are the message's, lhs first.
+func PlanApply(g *graph.Graph, message Message, options ...Option) (*Plan, error) {
+	return apply(message).plan(g, options)
+}
+
+// SegmentReduce folds the rows of values into their segments, which come from
+// [graph.FromLengths] or [graph.FromGroups]. It is Reduce of Edge(values), so
+// [PlanReduce] gives its gradient and [Mapped] makes it an embedding bag.
+func SegmentReduce(segments *graph.Graph, reducer Reducer, values *ndarray.Array, options ...Option) (*ndarray.Array, error) {
+	return Reduce(segments, reducer, Edge(values), options...)
+}
+
+func reduce(reducer Reducer, message Message) operation {
+	return operation{"Reduce", fillOption | mappingOption | winnersOption, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+		if reducer > Prod {
+			return nil, fmt.Errorf("unknown %v", reducer)
+		}
+		return planMessage(g, abi.Reducer(reducer), message, o)
+	}}
+}
+
+func apply(message Message) operation {
+	return operation{"Apply", fillOption | mappingOption, func(g *topology.Graph, o engine.Options) (*engine.Plan, error) {
+		return planMessage(g, abi.None, message, o)
+	}}
+}
+
+func planMessage(g *topology.Graph, reducer abi.Reducer, message Message, o engine.Options) (*engine.Plan, error) {
+	if message == nil {
+		return nil, errors.New("the message is nil")
+	}
+	op, operands := message.terms()
+	return engine.NewReduce(g, op, reducer, operands, o)
+}
