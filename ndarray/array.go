@@ -111,3 +111,15 @@ func (a *Array) IsContiguous() bool { return a.raw().ContiguousFrom(0) }
 
 // IsReadOnly reports whether writes through this view are errors.
 func (a *Array) IsReadOnly() bool { return a.raw().ReadOnly() }
+
+// Clone returns a contiguous, writable copy.
+func (a *Array) Clone() (*Array, error) {
+	if !a.raw().Valid() {
+		return nil, fail("Clone", errNil)
+	}
+	clone, err := strided.New(a.raw().Type(), a.raw().Dims())
+	if err == nil {
+		a.raw().View(0, slices.Concat([]int{1}, a.raw().Dims()), slices.Concat([]int{0}, a.raw().Strides())).ReadRow(0, clone.Base())
+	}
+	return result("Clone", clone, err)
+}

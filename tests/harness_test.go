@@ -3,6 +3,7 @@ package tests
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -19,7 +20,9 @@ type problem struct {
 	graph    reference.Graph
 	operands []reference.Tensor
 	outShape []int
-	plan     func(g *graph.Graph, operands []*ndarray.Array, options ...edgewise.Option) (*edgewise.Plan, error)
+	// cancelling is the size of terms that cancel in a result, if they can be larger than it.
+	cancelling float64
+	plan       func(g *graph.Graph, operands []*ndarray.Array, options ...edgewise.Option) (*edgewise.Plan, error)
 	// solve returns the output, followed by each operand's gradient.
 	solve func(gradOut []float64) []reference.Tensor
 }
@@ -70,13 +73,26 @@ func (p problem) runOn(t fataler, g *graph.Graph, s setting, gradOut reference.T
 // verify compares the output and the gradients with the reference's.
 func (p problem) verify(t fataler, rng *rand.Rand, s setting) {
 	t.Helper()
+	p.verifyWithin(t, rng, s, shortSum*max(p.cancelling, 1))
+}
+
+// verifyLongSums allows one rounding for each term, the classic bound of a sum.
+func (p problem) verifyLongSums(t fataler, rng *rand.Rand, s setting) {
+	t.Helper()
+	p.verifyWithin(t, rng, s, float64(len(p.graph.Src)))
+}
+
+func (p problem) verifyWithin(t fataler, rng *rand.Rand, s setting, roundings float64) {
+	t.Helper()
 	gradOut := eighths(rng, p.outShape...)
 	want := p.solve(gradOut.Data)
 	for i, got := range p.run(t, s, gradOut) {
 		for j := 0; s.accumulate && i > 0 && j < len(want[i].Data); j++ {
 			want[i].Data[j] += startingGradient
 		}
-		expect(t, fmt.Sprintf("%s, result %d", p.name, i), got, want[i])
+		if err := mismatch(got, want[i], roundings); err != nil {
+			t.Fatalf("%s in %v, result %d: %v", p.name, s.dtype, i, err)
+		}
 	}
 }
 
@@ -161,6 +177,8 @@ func attentionProblem(a reference.Attention) problem {
 	return problem{
 		name:  fmt.Sprintf("attention, dot %v, %d operands, score %v, value %v", a.Dot, len(a.Operands), a.Operands[0].Shape, value.Shape),
 		graph: a.Graph, operands: a.Operands, outShape: []int{a.NumDst, value.Shape[1], value.Shape[2]},
+		// A score's gradient is a difference of dot products over a head's width.
+		cancelling: math.Sqrt(float64(value.Shape[2])),
 		plan: func(g *graph.Graph, operands []*ndarray.Array, options ...edgewise.Option) (*edgewise.Plan, error) {
 			score := edgewise.Additive(operands[0], operands[1], a.Slope)
 			if a.Dot {

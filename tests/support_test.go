@@ -2,11 +2,13 @@ package tests
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/graph"
@@ -127,9 +129,12 @@ func toGraph(g reference.Graph, wide bool) *graph.Graph {
 	return must(graph.NewBipartite(g.NumSrc, g.NumDst, g.Src, g.Dst, options...))
 }
 
+// shortSum is how many roundings a result of a few dozen terms may be off by.
+const shortSum = 32
+
 // mismatch describes the first element that is further from the reference than
-// 32 roundings of the largest value in the wide type, plus one in the array's own.
-func mismatch(got *ndarray.Array, want reference.Tensor) error {
+// so many roundings of the largest value in the wide type, plus one in the array's own.
+func mismatch(got *ndarray.Array, want reference.Tensor, roundings float64) error {
 	if !slices.Equal(got.Shape(), want.Shape) {
 		return fmt.Errorf("shape is %v, want %v", got.Shape(), want.Shape)
 	}
@@ -143,7 +148,7 @@ func mismatch(got *ndarray.Array, want reference.Tensor) error {
 	storing := map[ndarray.DType]float64{ndarray.F16: 0x1p-11, ndarray.BF16: 0x1p-8}[got.DType()]
 	for i, x := range values(got) {
 		y := want.Data[i]
-		near := !math.IsInf(y, 0) && math.Abs(x-y) <= 32*computing*largest+storing*math.Abs(y)
+		near := !math.IsInf(y, 0) && math.Abs(x-y) <= roundings*computing*largest+storing*math.Abs(y)
 		overflowed := got.DType() == ndarray.F16 && math.Abs(y) >= 65520 && x == math.Copysign(math.Inf(1), y)
 		if !near && !overflowed && x != y && (!math.IsNaN(x) || !math.IsNaN(y)) {
 			return fmt.Errorf("element %d of shape %v is %v, want %v", i, want.Shape, x, y)
@@ -154,7 +159,7 @@ func mismatch(got *ndarray.Array, want reference.Tensor) error {
 
 func expect(t fataler, name string, got *ndarray.Array, want reference.Tensor) {
 	t.Helper()
-	if err := mismatch(got, want); err != nil {
+	if err := mismatch(got, want, shortSum); err != nil {
 		t.Fatalf("%s in %v: %v", name, got.DType(), err)
 	}
 }
@@ -166,4 +171,18 @@ func expectSameBits(t fataler, name string, got, want []float64) {
 			t.Fatalf("%s: element %d is %v, want exactly %v", name, i, got[i], want[i])
 		}
 	}
+}
+
+// setFlag changes a flag's default, leaving a value from the command line as it is.
+func setFlag(t *testing.T, name, value string) {
+	given := false
+	flag.Visit(func(f *flag.Flag) { given = given || f.Name == name })
+	if !given {
+		check(t, flag.Set(name, value))
+	}
+}
+
+// bitsOf returns the memory of a contiguous array.
+func bitsOf(a *ndarray.Array) []byte {
+	return unsafe.Slice((*byte)(raw(a).Base()), a.Size()*a.DType().Size())
 }

@@ -92,7 +92,7 @@ func runEntry(t *testing.T, key abi.Key, op abi.Op, r reference.Reduce, s settin
 	// Each pass gets a new plan, since a plan keeps the kernels that it first chose.
 	for pass := range abi.NumPasses {
 		verify := func(what string, got *strided.Array, want reference.Tensor) {
-			if err := mismatch((*ndarray.Array)(got), want); err != nil {
+			if err := mismatch((*ndarray.Array)(got), want, shortSum); err != nil {
 				t.Fatalf("%s, %v, pass %v, %s: %v", reduceProblem(r).name, fmt.Sprint(s.dtype, " wide=", s.wide), pass, what, err)
 			}
 		}

@@ -17,8 +17,8 @@ type runs struct {
 	offsets []int
 }
 
-// oneRun is a whole row.
-func oneRun(length int) runs { return runs{length, []int{0}} }
+// oneRun is a whole row. An empty row has no run.
+func oneRun(length int) runs { return runs{length, make([]int, min(length, 1))} }
 
 // multiples returns 0, step, 2*step, ... with n entries.
 func multiples(n, step int) []int {

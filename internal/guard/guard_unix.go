@@ -31,3 +31,6 @@ func Arena(tb testing.TB, n int) []byte {
 	}
 	return arena
 }
+
+// IsLazy is true if an arena takes up memory only where it is touched.
+const IsLazy = true

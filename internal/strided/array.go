@@ -126,3 +126,6 @@ func (a *Array) BroadcastStride(axis, rank int) int {
 	}
 	return a.strides[axis]
 }
+
+// Bytes returns the memory of a contiguous array.
+func (a *Array) Bytes() []byte { return unsafe.Slice((*byte)(a.base), a.Size()*a.dtype.Size()) }

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	goruntime "runtime"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/synthetic"
+	"github.com/edgewise/edgewise/internal/workload"
+)
+
+type benchFlags struct {
+	workload.Case
+	graph, dtype     string
+	threads          int
+	backward, asJSON bool
+	duration         time.Duration
+}
+
+// measurement is what bench prints.
+type measurement struct {
+	Kernel                  string  `json:"kernel"`
+	Symbol                  string  `json:"symbol"`
+	Pass                    string  `json:"pass"`
+	Graph                   string  `json:"graph"`
+	Nodes                   int     `json:"nodes"`
+	Edges                   int     `json:"edges"`
+	Heads                   int     `json:"heads"`
+	Width                   int     `json:"width"`
+	DType                   string  `json:"dtype"`
+	Threads                 int     `json:"threads"`
+	Seconds                 float64 `json:"seconds"`
+	EdgesPerSecond          float64 `json:"edges_per_second"`
+	GatheredBytesPerSecond  float64 `json:"gathered_bytes_per_second"`
+	StreamingBytesPerSecond float64 `json:"streaming_bytes_per_second"`
+	BandwidthShare          float64 `json:"bandwidth_share"`
+}
+
+func benchCommand() *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench [KERNEL...]",
+		Short: "Time kernels on a built-in graph or your own",
+		Long: `Time kernels on random features. The default is copy_u_sum. Besides the names
+that "edgewise kernels" lists, there are edge_softmax, additive_attention and
+dot_attention.
+
+Gathered bytes count, for each edge, a row of each operand and of each per-edge
+result. Their rate is also given as a share of the rate at which the same
+threads read a large array from start to end. Caches can lift it above 100%.`,
+		Example: `  edgewise bench copy_u_sum copy_u_max --graph social --width 128
+  edgewise bench u_mul_e_sum --scalar-rhs --backward --graph edges.txt --json`,
+		RunE: func(cmd *cobra.Command, kernels []string) error {
+			return f.run(cmd.Context(), cmd.OutOrStdout(), kernels)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.graph, "graph", synthetic.Citation.Name, "small, citation, social, retail, or an edge list")
+	flags.IntVar(&f.Width, "width", 64, "columns in a row, or in each head")
+	flags.IntVar(&f.Heads, "heads", 0, "heads in a row")
+	flags.BoolVar(&f.ScalarRhs, "scalar-rhs", false, "give the second operand one number for each head")
+	flags.StringVar(&f.dtype, "dtype", "f32", "f32, f64, f16 or bf16")
+	flags.IntVar(&f.threads, "threads", 0, "most threads to use (default: all cores)")
+	flags.BoolVar(&f.backward, "backward", false, "time the gradients of all operands")
+	flags.DurationVar(&f.duration, "time", time.Second, "how long to repeat each kernel")
+	flags.BoolVar(&f.asJSON, "json", false, "print a JSON object for each kernel")
+	return cmd
+}
+
+func (f *benchFlags) run(ctx context.Context, w io.Writer, kernels []string) (err error) {
+	if f.DType, err = workload.ParseFloatType(f.dtype); err != nil {
+		return err
+	}
+	if f.Width < 1 || f.Heads < 0 {
+		return fmt.Errorf("--width is %d and --heads is %d, want at least 1 and 0", f.Width, f.Heads)
+	}
+	if len(kernels) == 0 {
+		kernels = []string{"copy_u_sum"}
+	}
+	if f.backward {
+		f.Pass = abi.GradBoth
+	}
+	if f.threads == 0 {
+		f.threads = goruntime.GOMAXPROCS(0)
+	}
+	g, err := loadGraph(f.graph)
+	if err != nil {
+		return err
+	}
+	var all []measurement
+	for _, f.Kernel = range kernels {
+		m, err := f.measure(ctx, g)
+		if err != nil {
+			return err
+		}
+		all = append(all, m)
+	}
+	streaming, err := f.streamingBandwidth(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range all {
+		all[i].StreamingBytesPerSecond, all[i].BandwidthShare = streaming, all[i].GatheredBytesPerSecond/streaming
+	}
+	return f.report(w, g, all)
+}
+
+func loadGraph(nameOrPath string) (*graph.Graph, error) {
+	if spec, builtIn := synthetic.Named(nameOrPath); builtIn {
+		return spec.Graph()
+	}
+	edges, err := readFile(nameOrPath, formats.ReadEdgeList)
+	if err != nil {
+		return nil, err
+	}
+	return graph.New(max(nodesIn(edges.Src), nodesIn(edges.Dst)), edges.Src, edges.Dst)
+}
+
+// seconds returns the case's median time. The first of its runs may be slow.
+func (f *benchFlags) seconds(ctx context.Context, g *graph.Graph, c workload.Case) (*workload.Run, float64, error) {
+	run, err := c.Prepare(ctx, g, edgewise.Threads(f.threads))
+	if err != nil {
+		return nil, 0, err
+	}
+	times, err := workload.Repeat(3, f.duration, func() error { return run.Do(ctx) })
+	if err != nil {
+		return nil, 0, err
+	}
+	return run, max(workload.Median(times), time.Nanosecond).Seconds(), nil
+}
+
+func (f *benchFlags) measure(ctx context.Context, g *graph.Graph) (measurement, error) {
+	run, seconds, err := f.seconds(ctx, g, f.Case)
+	if err != nil {
+		return measurement{}, err
+	}
+	m := measurement{
+		Kernel: f.Kernel, Symbol: run.Kernel(), Pass: "forward", Graph: f.graph, Nodes: g.NumSrc(), Edges: g.NumEdges(),
+		Heads: max(f.Heads, 1), Width: f.Width, DType: f.dtype, Threads: f.threads,
+		Seconds: seconds, EdgesPerSecond: float64(g.NumEdges()) / seconds,
+	}
+	if m.GatheredBytesPerSecond = m.EdgesPerSecond * float64(run.EdgeBytes); f.backward {
+		m.Pass = "backward"
+	}
+	return m, nil
+}
+
+// streamingBandwidth sums an array far larger than any cache, in long segments.
+func (f *benchFlags) streamingBandwidth(ctx context.Context) (bytesPerSecond float64, err error) {
+	const segments, rowsEach, width = 1 << 10, 1 << 11, 64
+	g, err := graph.FromLengths(slices.Repeat([]int{rowsEach}, segments))
+	if err != nil {
+		return 0, err
+	}
+	run, seconds, err := f.seconds(ctx, g, workload.Case{Kernel: "copy_e_sum", Width: width})
+	if err != nil {
+		return 0, err
+	}
+	return float64(g.NumEdges()) * float64(run.EdgeBytes) / seconds, nil
+}
+
+func (f *benchFlags) report(w io.Writer, g *graph.Graph, all []measurement) error {
+	if f.asJSON {
+		encoder := json.NewEncoder(w)
+		for _, m := range all {
+			if err := encoder.Encode(m); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if _, err := fmt.Fprintf(w, "%s: a %v, %d threads. Streaming reads: %.1f GB/s.\n\n", f.graph, g, f.threads, all[0].StreamingBytesPerSecond/1e9); err != nil {
+		return err
+	}
+	rows := [][]string{{"kernel", "pass", "dtype", "row", "time", "edges/s", "gathered", "of streaming"}}
+	for _, m := range all {
+		rows = append(rows, []string{m.Kernel, m.Pass, m.DType, fmt.Sprint(m.Heads, " x ", m.Width), fmt.Sprintf("%.3f ms", m.Seconds*1e3),
+			fmt.Sprintf("%.1f M", m.EdgesPerSecond/1e6), fmt.Sprintf("%.1f GB/s", m.GatheredBytesPerSecond/1e9), fmt.Sprintf("%.0f%%", 100*m.BandwidthShare)})
+	}
+	return printTable(w, rows)
+}

@@ -1,0 +1,2 @@
+// Package formats reads and writes the files that graphs and arrays come in.
+package formats

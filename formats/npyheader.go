@@ -1,0 +1,110 @@
+package formats
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// The header is parsed here because npyio panics on damaged ones, and reads
+// neither version 3 nor the long integers of Python 2.
+
+const (
+	npyMagic = "\x93NUMPY"
+	// npyHeaderLimit is NumPy's own default.
+	npyHeaderLimit = 10_000
+)
+
+var npyTypes = map[string]ndarray.DType{
+	"f2": ndarray.F16, "f4": ndarray.F32, "f8": ndarray.F64,
+	"i1": ndarray.I8, "i2": ndarray.I16, "i4": ndarray.I32, "i8": ndarray.I64,
+	"u1": ndarray.U8, "u2": ndarray.U16, "u4": ndarray.U32, "u8": ndarray.U64,
+	"b1": ndarray.Bool, "c8": ndarray.C64, "c16": ndarray.C128,
+}
+
+var (
+	descrPattern = regexp.MustCompile(`['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]*)['"]`)
+	orderPattern = regexp.MustCompile(`['"]fortran_order['"]\s*:\s*(True|False)`)
+	shapePattern = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
+)
+
+type npyHeader struct {
+	dtype              ndarray.DType
+	dims               []int
+	bigEndian, fortran bool
+}
+
+func readNpyHeader(r io.Reader) (npyHeader, error) {
+	var start [len(npyMagic) + 2]byte
+	if _, err := io.ReadFull(r, start[:]); err != nil || string(start[:len(npyMagic)]) != npyMagic {
+		return npyHeader{}, errors.New("not an npy file")
+	}
+	var length [4]byte
+	lengthBytes, known := map[byte]int{1: 2, 2: 4, 3: 4}[start[len(npyMagic)]]
+	if !known {
+		return npyHeader{}, fmt.Errorf("npy version is %d, want 1 to 3", start[len(npyMagic)])
+	}
+	_, err := io.ReadFull(r, length[:lengthBytes])
+	n := binary.LittleEndian.Uint32(length[:])
+	if n > npyHeaderLimit {
+		return npyHeader{}, fmt.Errorf("the npy header has %d bytes, want at most %d", n, npyHeaderLimit)
+	}
+	text := make([]byte, n)
+	if err == nil {
+		_, err = io.ReadFull(r, text)
+	}
+	if err != nil {
+		return npyHeader{}, fmt.Errorf("the npy header is cut short: %w", err)
+	}
+	return parseNpyHeader(string(text))
+}
+
+func parseNpyHeader(text string) (npyHeader, error) {
+	descr, order, dims := descrPattern.FindStringSubmatch(text), orderPattern.FindStringSubmatch(text), shapePattern.FindStringSubmatch(text)
+	if descr == nil || order == nil || dims == nil {
+		return npyHeader{}, fmt.Errorf("the npy header %.80q does not describe a plain array", strings.TrimSpace(text))
+	}
+	h := npyHeader{bigEndian: descr[1] == ">", fortran: order[1] == "True"}
+	var known bool
+	switch h.dtype, known = npyTypes[descr[2]]; {
+	case descr[2] == "O":
+		return h, errors.New("the array holds Python objects, want numbers")
+	case !known:
+		return h, fmt.Errorf("the array has the NumPy type %q, want numbers", descr[2])
+	}
+	for _, field := range strings.FieldsFunc(dims[1], func(r rune) bool { return r == ',' || r == ' ' }) {
+		n, err := strconv.Atoi(strings.TrimSuffix(field, "L"))
+		if err != nil {
+			return h, fmt.Errorf("the npy header has the shape (%.80s)", dims[1])
+		}
+		h.dims = append(h.dims, n)
+	}
+	return h, nil
+}
+
+// encodeNpyHeader returns a version 1 header, padded so that the data is aligned.
+func encodeNpyHeader(a *ndarray.Array) ([]byte, error) {
+	descr := ""
+	for code, t := range npyTypes {
+		if t == a.DType() {
+			descr = code
+		}
+	}
+	if descr == "" {
+		return nil, fmt.Errorf("npy has no type for %v", a.DType())
+	}
+	dims := a.Shape().String()
+	if len(a.Shape()) == 1 {
+		dims = strings.Replace(dims, ")", ",)", 1)
+	}
+	const alignment, prefix = 64, len(npyMagic) + 4
+	text := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': %s, }", descr, dims)
+	text += strings.Repeat(" ", -(prefix+len(text)+1)&(alignment-1)) + "\n"
+	return append(binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(text))), text...), nil
+}
