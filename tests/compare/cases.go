@@ -1,0 +1,73 @@
+package main
+
+import (
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// peer is a library to compare with, and the Python environment that has it.
+type peer struct{ name, env string }
+
+var (
+	fbgemm      = peer{"FBGEMM", "torch"}
+	pytorch     = peer{"PyTorch", "torch"}
+	mkl         = peer{"MKL", "torch"}
+	torchSparse = peer{"torch_sparse", "torch"}
+	scipy       = peer{"SciPy", "torch"}
+	dgl         = peer{"DGL", "dgl"}
+
+	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, dgl}
+	// MKL's product only sums.
+	reducers = []peer{fbgemm, pytorch, torchSparse, dgl}
+)
+
+// benchCase is a row of the table.
+type benchCase struct {
+	name string
+	workload.Case
+	peers []peer
+	// target is the speed-up over the fastest peer to reach, as a geometric mean over the graphs.
+	target float64
+	// extra cases are left out of the overall means.
+	extra bool
+	// unsorted cases take the edges in random order.
+	unsorted bool
+}
+
+// buildGraph stands for graph.New in place of a kernel.
+const buildGraph = "build"
+
+func copySum(width int, t ndarray.DType) workload.Case {
+	return workload.Case{Kernel: "copy_u_sum", Width: width, DType: t}
+}
+
+func weightedSum(heads, width int, pass abi.Pass) workload.Case {
+	return workload.Case{Kernel: "u_mul_e_sum", Heads: heads, Width: width, ScalarRhs: true, Pass: pass}
+}
+
+var cases = []benchCase{
+	{name: "copy_u_sum, 16", Case: copySum(16, ndarray.F32), peers: everyone, target: 1.5},
+	{name: "copy_u_sum, 64", Case: copySum(64, ndarray.F32), peers: everyone, target: 1.2},
+	{name: "copy_u_sum, 100", Case: copySum(100, ndarray.F32), peers: everyone, target: 1.1},
+	{name: "copy_u_sum, 256", Case: copySum(256, ndarray.F32), peers: everyone, target: 1.2},
+	{name: "copy_u_mean, 64", Case: workload.Case{Kernel: "copy_u_mean", Width: 64}, peers: reducers, target: 1.5},
+	{name: "copy_u_max, 64", Case: workload.Case{Kernel: "copy_u_max", Width: 64}, peers: reducers, target: 2.5},
+	{name: "u_mul_e_sum, 64 × scalar", Case: weightedSum(0, 64, abi.Forward), peers: everyone, target: 1.15},
+	{name: "u_mul_e_sum, [8,16] × [8,1]", Case: weightedSum(8, 16, abi.Forward), peers: []peer{dgl}, target: 10},
+	{name: "u_dot_v, 64", Case: workload.Case{Kernel: "u_dot_v", Width: 64}, peers: []peer{pytorch, dgl}, target: 2},
+	{name: "edge softmax, 8 heads", Case: workload.Case{Kernel: workload.Softmax, Width: 8}, peers: []peer{dgl}, target: 6},
+	{name: "u_mul_e_sum, 64 × scalar, both gradients", Case: weightedSum(0, 64, abi.GradBoth), peers: reducers, target: 6},
+	{name: "copy_u_max, 64, gradient", Case: workload.Case{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLhs}, peers: reducers, target: 1.5},
+	{name: "copy_u_sum, 64, f64", Case: copySum(64, ndarray.F64), peers: everyone, target: 2.5},
+	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: reducers, target: 1.1},
+	{name: "additive attention, 8 × 16", Case: workload.Case{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16}, peers: []peer{dgl}, target: 10},
+
+	{name: "u_mul_e_sum, 1 (PageRank)", Case: weightedSum(0, 1, abi.Forward), peers: []peer{scipy}, target: 1, extra: true},
+	{name: "graph from unsorted edges", Case: workload.Case{Kernel: buildGraph}, peers: []peer{scipy}, target: 1, extra: true, unsorted: true},
+	{name: "copy_u_sum, 1", Case: copySum(1, ndarray.F32), peers: everyone, target: 1, extra: true},
+	{name: "copy_u_sum, 7", Case: copySum(7, ndarray.F32), peers: everyone, target: 1, extra: true},
+	{name: "copy_u_sum, 41", Case: copySum(41, ndarray.F32), peers: everyone, target: 1, extra: true},
+	{name: "copy_u_sum, 602", Case: copySum(602, ndarray.F32), peers: []peer{fbgemm, mkl, dgl}, target: 1, extra: true},
+	{name: "u_mul_e_sum, 64 × scalar, unsorted edges", Case: weightedSum(0, 64, abi.Forward), peers: []peer{fbgemm, dgl}, target: 1, extra: true, unsorted: true},
+}

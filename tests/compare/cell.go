@@ -1,0 +1,200 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/synthetic"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+const (
+	us = "Edgewise"
+	// turn is how long a contestant repeats its call in one round.
+	turn = 120 * time.Millisecond
+	// A peer that is this much slower than the fastest in the first round sits out the others.
+	hopeless = 2.0
+)
+
+// cell holds the median seconds of each contestant, for one case on one graph.
+type cell map[string]float64
+
+func (c cell) fastestPeer() string {
+	fastest := ""
+	for name, seconds := range c {
+		if name != us && (fastest == "" || seconds < c[fastest]) {
+			fastest = name
+		}
+	}
+	return fastest
+}
+
+func (c cell) speedUp(peer string) float64 { return c[peer] / c[us] }
+
+// edges is a graph as everyone gets it.
+type edges struct {
+	synthetic.Spec
+	src, dst []int32
+}
+
+// arena runs the cases of one graph.
+type arena struct {
+	settings
+	servers map[string]*server
+}
+
+func (a *arena) server(ctx context.Context, env string) (s *server, err error) {
+	if a.servers[env] == nil {
+		if s, err = startServer(ctx, a.settings, env); err != nil {
+			return nil, err
+		}
+		a.servers[env] = s
+	}
+	return a.servers[env], nil
+}
+
+// close ends the Python processes, which never give memory back.
+func (a *arena) close() (err error) {
+	for env, s := range a.servers {
+		err = errors.Join(err, s.stop())
+		delete(a.servers, env)
+	}
+	return err
+}
+
+// measure checks that everyone agrees, and then lets them take turns.
+func (a *arena) measure(ctx context.Context, c benchCase, e edges) (result cell, err error) {
+	folder, err := os.MkdirTemp("", "edgewise-compare")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
+	debug.FreeOSMemory()
+	ours, err := a.prepareOurs(ctx, c, e, folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range c.peers {
+		if err := a.preparePeer(ctx, c, e, p, folder); err != nil {
+			return nil, err
+		}
+	}
+
+	result, medians := cell{}, map[string][]float64{}
+	note := func(name string, seconds []float64) {
+		medians[name] = append(medians[name], median(seconds))
+		result[name] = median(medians[name])
+	}
+	for round := range a.rounds {
+		times, err := workload.Repeat(1, turn, ours)
+		if err != nil {
+			return nil, err
+		}
+		note(us, []float64{workload.Median(times).Seconds()})
+		for _, p := range c.peers {
+			if round > 0 && p != dgl && result[p.name] > hopeless*result[result.fastestPeer()] {
+				continue
+			}
+			answer, err := a.servers[p.env].ask(request{Action: "time", Peer: p.name, Seconds: turn.Seconds()})
+			if err != nil {
+				return nil, err
+			}
+			note(p.name, answer.Seconds)
+		}
+	}
+	for _, s := range a.servers {
+		if _, err := s.ask(request{Action: "forget"}); err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// prepareOurs returns the call to time, and leaves its inputs and results in the folder.
+func (a *arena) prepareOurs(ctx context.Context, c benchCase, e edges, folder string) (func() error, error) {
+	g, err := graph.New(e.Nodes, e.src, e.dst)
+	src, srcErr := ndarray.From(e.src)
+	dst, dstErr := ndarray.From(e.dst)
+	if err := cmp.Or(err, srcErr, dstErr); err != nil {
+		return nil, err
+	}
+	files := map[string]*ndarray.Array{"src": src, "dst": dst}
+	if c.Kernel == buildGraph {
+		files["result0"], err = ndarray.From([]float64{float64(g.NumEdges())})
+		return func() error {
+			_, err := graph.New(e.Nodes, e.src, e.dst)
+			return err
+		}, cmp.Or(err, save(folder, files))
+	}
+
+	run, err := c.Prepare(ctx, g, edgewise.Threads(a.threads))
+	if err == nil {
+		err = run.Do(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	results := []*ndarray.Array{run.Out}
+	if run.GradOut != nil {
+		files["grad_out"], results = run.GradOut, run.Grads
+	}
+	for prefix, arrays := range map[string][]*ndarray.Array{"operand": run.Operands, "result": results} {
+		for i, array := range arrays {
+			files[fmt.Sprint(prefix, i)] = array
+		}
+	}
+	return func() error { return run.Do(ctx) }, save(folder, files)
+}
+
+func save(folder string, files map[string]*ndarray.Array) error {
+	for name, a := range files {
+		if a.DType() == ndarray.BF16 { // npy has no bfloat16, so its bits travel as integers.
+			a = (*ndarray.Array)(strided.Wrap((*strided.Array)(a).Base(), dtype.I16, a.Shape()))
+		}
+		file, err := os.Create(filepath.Join(folder, name+".npy"))
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(formats.WriteNpy(file, a), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *arena) preparePeer(ctx context.Context, c benchCase, e edges, p peer, folder string) error {
+	s, err := a.server(ctx, p.env)
+	if err != nil {
+		return err
+	}
+	answer, err := s.ask(request{Action: "prepare", Peer: p.name, Folder: folder, Kernel: c.Kernel, Nodes: e.Nodes,
+		BFloat: c.DType == ndarray.BF16, Backward: c.Pass != abi.Forward})
+	if err != nil {
+		return err
+	}
+	// A peer may break a tie differently, or accumulate in bfloat16.
+	tolerance := 1e-3
+	if c.DType == ndarray.BF16 {
+		tolerance = 5e-2
+	}
+	if answer.Distance > tolerance {
+		return fmt.Errorf("%s's result differs from ours by %.2g of its norm", p.name, answer.Distance)
+	}
+	return nil
+}
