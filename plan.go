@@ -61,6 +61,7 @@ func (op operation) prepare(g *graph.Graph, options []Option, use optionKind) (*
 	case g == nil:
 		err = errors.New("the graph is nil")
 	default:
+		s.Once = use == oneShotOption
 		p.engine, err = op.build((*topology.Graph)(g).OrEmpty(), s.Options)
 	}
 	if err != nil {

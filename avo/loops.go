@@ -31,10 +31,12 @@ func (k *kernel) mapLoop() {
 	k.place(edge)
 	k.seek(k.outputs[0], k.resultBytes())
 	k.step(tile)
-	k.storeStates(tile)
+	next := k.newLabel("next")
+	rarely := k.storeStates(tile, next)
 	k.advance(k.outputs...)
 	k.nextEdge(edge)
 	k.leave()
+	rarely()
 }
 
 // foldLoop emits
@@ -59,8 +61,7 @@ func (k *kernel) foldLoop() {
 	k.CMPQ(k.position, k.end)
 	k.JEQ(empty)
 	if isSum {
-		k.CMPQ(k.arg(argMode), operand.Imm(0))
-		k.JNE(modes)
+		k.jumpIfMode(abi.Resume|abi.Average, modes)
 	}
 	k.place(start)
 	k.VMOVUPS(k.number(k.body.Identity), tile[0][0])
@@ -70,13 +71,13 @@ func (k *kernel) foldLoop() {
 		k.jumpIfMode(abi.Average, average)
 	}
 	k.place(store)
-	k.storeStates(tile)
-	k.place(next)
+	rarely := k.storeStates(tile, next)
 	k.advance(k.outputs...)
 	k.ADDQ(operand.Imm(uint64(k.body.Index.Size())), k.ends)
 	k.CMPQ(k.ends, k.endsLimit)
 	k.JNE(row)
 	k.leave()
+	rarely()
 
 	k.place(empty)
 	if isSum {
@@ -153,12 +154,32 @@ func (k *kernel) spread(tile states) {
 	}
 }
 
-func (k *kernel) storeStates(tile states) {
+// storeStates writes the tile and goes on at next. The returned function emits
+// the stores that bypass the cache, for the caller to place out of the way.
+func (k *kernel) storeStates(tile states, next operand.LabelRef) (rarely func()) {
+	t, columns := k.body.Output.Type, k.resultColumns()
+	for _, registers := range tile {
+		k.narrow(registers[0], t)
+	}
+	rarely = func() {}
+	if k.body.Bypasses && k.tile.Lanes == k.float.lanes && (k.tile.Vectors == 1 || k.resultBytes()%cacheLine == 0) {
+		bypass := k.newLabel("bypass")
+		k.jumpIfMode(abi.Bypass, bypass)
+		rarely = func() {
+			k.place(bypass)
+			for i, at := range columns {
+				k.VMOVNTPS(k.part(tile[i][0], at.lanes*t.Size()), at.in(k.outputs[0].row, t.Size()))
+			}
+			k.JMP(next)
+		}
+	}
 	for s, output := range k.outputs {
-		for i, at := range k.resultColumns() {
+		for i, at := range columns {
 			k.store(tile[i][s], output.row, k.body.StateType(s), at)
 		}
 	}
+	k.place(next)
+	return rarely
 }
 
 // noteDegree leaves the row's number of edges on the stack, where the widest

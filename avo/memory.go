@@ -51,15 +51,19 @@ func (k *kernel) load(row reg.Register, t dtype.Type, at columns, to reg.VecPhys
 	}
 }
 
-// store writes exactly the given columns, rounding to a 16-bit type. It may change the register.
-func (k *kernel) store(from reg.VecPhysical, row reg.Register, t dtype.Type, at columns) {
+// narrow rounds x to nearest even if t is a 16-bit type, and packs it into the register's low half.
+func (k *kernel) narrow(x reg.VecPhysical, t dtype.Type) {
 	switch t {
 	case dtype.F16:
-		k.VCVTPS2PH(operand.U8(0), from, from.AsX())
+		k.VCVTPS2PH(operand.U8(0), x, x.AsX())
 	case dtype.BF16:
-		k.roundToBfloat(from)
+		k.roundToBfloat(x)
 	default:
 	}
+}
+
+// store writes exactly the given columns, which have been narrowed.
+func (k *kernel) store(from reg.VecPhysical, row reg.Register, t dtype.Type, at columns) {
 	to, bytes := at.in(row, t.Size()), at.lanes*t.Size()
 	if bytes == 2 {
 		k.VPEXTRW(operand.U8(0), from.AsX(), to)

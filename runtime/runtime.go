@@ -15,7 +15,8 @@ import (
 // Catalog returns the table, with the code that this CPU and build can run.
 // The environment variable EDGEWISE_ISA=generic forces the portable code.
 func Catalog() (abi.Catalog, error) {
-	catalog := abi.Catalog{Table: &generated.Table, UseVector: hasAVX2 && len(generated.Table.Vector) > 0}
+	cpu := detect()
+	catalog := abi.Catalog{Table: &generated.Table, UseVector: cpu.runsVectorCode, CacheBytes: cpu.cacheBytes}
 	switch isa := os.Getenv("EDGEWISE_ISA"); isa {
 	case "":
 	case abi.Generic:

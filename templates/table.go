@@ -113,8 +113,11 @@ func variant(v abi.Variant) *jen.Statement {
 			g.Lit(string(role))
 		}
 	})
-	return jen.Values(field("Stage", fromABI(stage)), field("Form", fromABI(form)),
-		field("Family", jen.Lit(v.Family)), field("Roles", roles))
+	fields := []jen.Code{field("Stage", fromABI(stage)), field("Form", fromABI(form)), field("Family", jen.Lit(v.Family)), field("Roles", roles)}
+	if v.Factor != 0 {
+		fields = append(fields, field("Factor", jen.Lit(v.Factor)))
+	}
+	return jen.Values(fields...)
 }
 
 func family(f abi.Family) *jen.Statement {
@@ -137,7 +140,8 @@ func describe(b *space.Body, tiles *jen.Statement) *jen.Statement {
 		}
 	})
 	return jen.Values(field("Symbol", jen.Lit(b.Symbol)), field("Fold", fromABI(fold)), field("Inputs", inputs),
-		field("Output", fromABI("Port").Add(port(b.Output))), field("Tiles", tiles), field("Portable", jen.Id(b.Symbol)))
+		field("Output", fromABI("Port").Add(port(b.Output))), field("Tiles", tiles),
+		field("Bypasses", jen.Lit(b.Bypasses)), field("Portable", jen.Id(b.Symbol)))
 }
 
 func port(p abi.Port) *jen.Statement {

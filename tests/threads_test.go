@@ -210,3 +210,22 @@ func TestCancellation(t *testing.T) {
 		}
 	}
 }
+
+// Max and min scatter their gradients on dense graphs, with threads splitting the columns.
+func TestDenseGraphsScatterGradients(t *testing.T) {
+	onBothPaths(t, func(t *testing.T) {
+		rng := seeded(23)
+		g := randomGraph(rng, 90, 400, 13_000)
+		for i, data := range floatTypes {
+			r := newReduce(rng, g, targetNames[i%2], "sub", targetNames[i/2], []string{"max", "min"}[i%2], []int{101}, []int{101})
+			if i%3 == 0 {
+				r.Rhs.Mapping, r.OutputMapping, r.OutputRows = make([]int, g.Count(r.Rhs.Target)), make([]int, g.NumDst), 390
+				for v := range r.OutputMapping {
+					r.OutputMapping[v], r.Rhs.Mapping[v%len(r.Rhs.Mapping)] = v%391-1, v%7
+				}
+			}
+			reduceProblem(r).verify(t, rng, setting{dtype: data, wide: i > 1, accumulate: i%2 == 1, options: []edgewise.Option{edgewise.Threads(3)}})
+		}
+		sameBitsAtAnyThreadCount(t, []problem{reduceProblem(newReduce(rng, g, "u", "copy_lhs", "", "max", []int{101}, nil))})
+	})
+}

@@ -48,13 +48,16 @@ type Operand struct {
 	Stream unsafe.Pointer
 }
 
-// Mode varies a sum outside its edge loop. Other kernels ignore it.
+// Mode varies how a row begins and ends. A kernel ignores the bits that it has no code for.
 type Mode int
 
-// The modes are bits, so that a resumed sum can also be averaged.
+// The modes are bits.
 const (
-	// Resume starts from the output's contents, not from zero.
+	// Resume starts a sum from the output's contents, not from zero.
 	Resume Mode = 1 << iota
-	// Average divides each row by its number of edges.
+	// Average divides a sum by its number of edges.
 	Average
+	// Bypass writes past the caches. The tile must fill whole cache lines. Other
+	// threads see the rows after the writer's next atomic operation.
+	Bypass
 )

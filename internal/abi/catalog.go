@@ -19,6 +19,8 @@ const VectorSuffix = "_" + AVX2
 type Catalog struct {
 	*Table
 	UseVector bool
+	// CacheBytes is the size of the last-level cache.
+	CacheBytes int
 }
 
 // Code is a kernel that is ready to call.
@@ -28,6 +30,8 @@ type Code struct {
 	// Vector is true if Call is the assembly, which works by tiles.
 	Vector bool
 	Roles  []Role
+	// Factor is Variant.Factor.
+	Factor int
 }
 
 // Name returns the symbol of the function that Call is.
@@ -69,7 +73,7 @@ func (c Catalog) codes(variants []uint16, stage Stage, form Form, data, index dt
 			continue
 		}
 		n := c.Families[v.Family][data][index-dtype.I32]
-		code := Code{Kernel: &c.Kernels[n], Call: c.Kernels[n].Portable, Vector: c.UseVector, Roles: v.Roles}
+		code := Code{Kernel: &c.Kernels[n], Call: c.Kernels[n].Portable, Vector: c.UseVector, Roles: v.Roles, Factor: v.Factor}
 		if c.UseVector {
 			code.Call = c.Vector[n]
 		}

@@ -14,7 +14,9 @@ type Kernel struct {
 	Inputs []Port
 	Output Port
 	// Tiles lists the shapes for which the vector code has a loop.
-	Tiles    []Tile
+	Tiles []Tile
+	// Bypasses is true if the vector code honours Bypass.
+	Bypasses bool
 	Portable Func
 }
 

@@ -151,6 +151,8 @@ type Variant struct {
 	Family int
 	// Roles says which array goes in each of Args.In.
 	Roles []Role
+	// Factor is 1 or -1 if the winner's gradient is the output's times that, and otherwise 0.
+	Factor int
 }
 
 // Family holds one formula's kernel numbers, by dtype and index type.

@@ -53,7 +53,7 @@ func NewAttention(g *topology.Graph, score Score, value *strided.Array, opts Opt
 	if err != nil {
 		return nil, err
 	}
-	e, err := newEnv(g, value.Type(), opts.Threads)
+	e, err := newEnv(g, value.Type(), opts)
 	if err != nil {
 		return nil, err
 	}

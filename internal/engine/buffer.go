@@ -15,6 +15,8 @@ import (
 type buffer struct {
 	dtype dtype.Type
 	width int
+	// height is the number of rows in a user's array.
+	height int
 
 	base   unsafe.Pointer
 	stride int
@@ -55,6 +57,11 @@ func (b *buffer) bind(a *strided.Array) {
 }
 
 func (b *buffer) rowBytes() int { return b.width * b.dtype.Size() }
+
+// columns returns the part of each row that starts at the given element.
+func (b *buffer) columns(first, width int) buffer {
+	return buffer{dtype: b.dtype, width: width, base: unsafe.Add(b.base, first*b.dtype.Size()), stride: b.stride}
+}
 
 // locate points o at the buffer, so that it finds rows by their numbers in the whole pass.
 func (b *buffer) locate(o *abi.Operand, w *worker, t *sched.Task) {

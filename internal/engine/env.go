@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	goruntime "runtime"
 
@@ -24,6 +25,9 @@ type env struct {
 	// data is the operands' type, and wide the one that they are computed in.
 	data, wide, index dtype.Type
 
+	// once is true if the plan will run only once, and so cannot repay a large temporary.
+	once bool
+
 	threads int
 	team    sched.Team
 	workers []*worker
@@ -36,22 +40,37 @@ type worker struct {
 	// One of these is Args.Ends for a piece of a hub.
 	end32 int32
 	end64 int64
-	_     [memory.Alignment]byte // Keeps workers off each other's cache lines.
+	// task is for a job that makes up its own.
+	task sched.Task
+	// touched keeps loads that only fill the cache from being optimised away.
+	touched byte
+	_       [memory.Alignment]byte // Keeps workers off each other's cache lines.
 }
 
-func newEnv(g *topology.Graph, data dtype.Type, threads int) (*env, error) {
+// touch brings memory into the cache.
+func (w *worker) touch(bytes []byte) {
+	var sum byte
+	for i := 0; i < len(bytes); i += memory.Alignment {
+		sum += bytes[i]
+	}
+	w.touched = sum
+}
+
+func newEnv(g *topology.Graph, data dtype.Type, opts Options) (*env, error) {
+	threads := opts.Threads
 	if threads < 0 {
 		return nil, fmt.Errorf("threads is %d, want 0 for all cores, or more", threads)
 	}
 	if threads == 0 {
 		threads = goruntime.GOMAXPROCS(0)
 	}
-	e := &env{graph: g, data: data, wide: data.Wide(), index: dtype.I32, threads: min(threads, sched.MaxWorkers)}
+	e := &env{graph: g, data: data, wide: data.Wide(), index: dtype.I32, once: opts.Once, threads: min(threads, sched.MaxWorkers)}
 	if g.Wide() {
 		e.index = dtype.I64
 	}
 	var err error
 	e.catalog, err = runtime.Catalog()
+	e.catalog.CacheBytes = cmp.Or(opts.cacheBytes, e.catalog.CacheBytes)
 	return e, err
 }
 

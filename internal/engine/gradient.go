@@ -50,6 +50,9 @@ func (r *reduction) planGradient(s *side) (runner, error) {
 	}
 	variants := r.catalog.Lookup(key, stage, r.layout.form)
 
+	if factor := variants[0].Factor; factor != 0 && r.scatters(s) {
+		return r.newScatter(s, factor)
+	}
 	p := r.newPass(r.groupByOperand(s, variants[0].Output.Uniform), r.edgeBytes())
 	given := roles{}
 	for _, role := range variants[0].Roles {
@@ -60,7 +63,7 @@ func (r *reduction) planGradient(s *side) (runner, error) {
 		given[role] = in
 	}
 	p.computeRows(variants, runs{r.layout.length, s.offsets}, s.width, given)
-	return p, nil
+	return p.inSlabs(), nil
 }
 
 func (r *reduction) groupByOperand(s *side, contracts bool) topology.Grouping {

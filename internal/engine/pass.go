@@ -38,8 +38,10 @@ type pass struct {
 	// prepare, if set, starts each task. main, if set, then computes its result.
 	prepare func(*worker, *sched.Task)
 	main    *step
-	mode    abi.Mode
-	fill    float64
+	// variants are the kernels that main was chosen from.
+	variants []abi.Code
+	mode     abi.Mode
+	fill     float64
 	// saved holds the whole-graph homes of the fold's states, where they are kept.
 	saved [2]*buffer
 	// partials holds the states of each piece of a hub.
@@ -50,8 +52,12 @@ type pass struct {
 
 // newPass sizes tasks for the bytes that each edge touches.
 func (e *env) newPass(rows topology.Grouping, edgeBytes int) *pass {
+	return e.newPassCutAt(rows, edgeBytes, min(max(pieceBytes/max(edgeBytes, 1), shortestPiece), longestPiece))
+}
+
+func (e *env) newPassCutAt(rows topology.Grouping, edgeBytes, piece int) *pass {
 	edgeBytes = max(edgeBytes, memory.Alignment)
-	p := &pass{env: e, rows: rows, piece: min(max(pieceBytes/edgeBytes, shortestPiece), longestPiece)}
+	p := &pass{env: e, rows: rows, piece: piece}
 	p.split = sched.NewSplit(rows.Rows, p.rows.Offset, min(max(taskBytes/edgeBytes, 1), p.piece), p.piece)
 	work := float64(rows.Positions()+rows.Rows) * float64(edgeBytes)
 	p.hands = max(int(min(work/workerBytes, float64(min(e.threads, len(p.split.Tasks))))), 1)
@@ -116,8 +122,8 @@ func (p *pass) RunTask(worker, task int) {
 	case p.main == nil:
 	case t.Piece != sched.Whole && p.partials[0] != nil:
 		p.main.run(w, t, p.partials[0], p.partials[1], t.Piece, 0)
-	case p.direct:
-		p.main.run(w, t, p.out, p.saved[1], t.Row, p.mode)
+	case p.route == direct:
+		p.main.run(w, t, p.out, p.saved[1], t.Row, p.mode|p.bypass)
 	default:
 		p.main.run(w, t, p.stage, p.saved[1], t.Row, p.mode)
 		p.deliver(w, t)

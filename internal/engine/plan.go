@@ -28,6 +28,11 @@ type Options struct {
 	Winners, Weights *strided.Array
 	Dropout          float64
 	Seed             uint64
+	// Once says that the plan serves a one-shot call.
+	Once bool
+
+	// cacheBytes lets tests take the paths for large graphs on small ones.
+	cacheBytes int
 }
 
 // operation computes on the arrays that a plan's slots hold.

@@ -56,7 +56,9 @@ type reduction struct {
 	fill   float64
 
 	// plain only computes. saving also fills the states that gradients read.
-	plain, saving *pass
+	plain  runner
+	saving *pass
+	symbol string
 	// stateIsFresh is true if the latest forward pass was a saving one.
 	stateIsFresh bool
 	winners      *pass
@@ -73,7 +75,7 @@ func NewReduce(g *topology.Graph, opName string, reducer abi.Reducer, operands [
 			return nil, err
 		}
 	}
-	e, err := newEnv(g, operands[0].Array.Type(), opts.Threads)
+	e, err := newEnv(g, operands[0].Array.Type(), opts)
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +136,10 @@ func (r *reduction) takeOperands(names []string, operands []Operand) (err error)
 	lhs, rhs := r.sides[0], r.sides[len(r.sides)-1]
 	if r.layout, err = newLayout(lhs.dims[1:], rhs.dims[1:], op.Contracts); err != nil {
 		return err
+	}
+	if len(r.sides) == 2 && r.layout.length == 1 && r.layout.ndim == abi.NoBroadcast && !op.Contracts {
+		// Two scalars fit any form, and this one has the tuned loops.
+		r.layout.form, r.layout.ndim = abi.VectorScalar, abi.UpTo2
 	}
 	lhs.offsets, rhs.offsets = r.layout.lhs, r.layout.rhs
 	r.key.Lhs, r.key.Rhs, r.key.NDim = lhs.target, rhs.target, r.layout.ndim
@@ -211,13 +217,14 @@ func (r *reduction) planForward(opts Options) (err error) {
 		r.extra.hold(opts.Winners)
 	}
 	if !r.savesState() || !opts.Keep && r.extra == nil {
-		r.plain = r.forwardPass(abi.Compute)
+		p := r.forwardPass(abi.Compute)
+		r.plain, r.symbol = p.inSlabs(), p.main.code.Name()
 		return nil
 	}
 	if err := r.planSaving(); err != nil {
 		return err
 	}
-	if r.extra != nil {
+	if r.symbol = r.saving.main.code.Name(); r.extra != nil {
 		r.winners = r.winnersPass()
 	}
 	return nil
@@ -269,9 +276,4 @@ func (r *reduction) forward(ctx context.Context) error {
 	return r.winners.run(ctx, nil, false)
 }
 
-func (r *reduction) kernel() string {
-	if r.plain != nil {
-		return r.plain.main.code.Name()
-	}
-	return r.saving.main.code.Name()
-}
+func (r *reduction) kernel() string { return r.symbol }

@@ -32,7 +32,7 @@ type rowSoftmax struct {
 // newRowSoftmax sizes tasks for edges that touch otherBytes besides their scores.
 func (e *env) newRowSoftmax(heads, otherBytes int, score scorer) (*rowSoftmax, error) {
 	// The factor makes tasks small enough for the scratch to stay in the first-level cache.
-	const scratchWeight = 16
+	const scratchWeight = 8
 	p := e.newPass(e.graph.By(abi.Dst), max(otherBytes, scratchWeight*heads*e.wide.Size()))
 	s := &rowSoftmax{pass: p, heads: heads, powers: p.scratch(e.wide, heads, true)}
 	s.peaks, s.totals = p.scratch(e.wide, heads, false), p.scratch(e.wide, heads, false)

@@ -2,9 +2,12 @@ package engine
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/memory"
 	"github.com/edgewise/edgewise/internal/sched"
 )
 
@@ -21,21 +24,38 @@ type sink struct {
 
 	out        *buffer
 	accumulate bool
-	direct     bool
-	stage      *buffer
+	route      route
+	// bypass is abi.Bypass if the route's last kernel should write past the caches.
+	bypass abi.Mode
+
+	stage *buffer
 	// flat is a contiguous copy of a task's rows of a ragged output.
 	flat *buffer
 	// target is where store writes, and what it adds to: out or flat.
 	target buffer
 	store  *step
 	stores map[storeKind]*step
+	pourer pourer
 }
 
-type storeKind struct{ accumulate, scatter bool }
+// route is the way from the main kernel to the output.
+type route uint8
+
+const (
+	direct route = iota
+	// poured copies the stage past the caches, where rows straddle cache lines.
+	poured
+	stored
+)
+
+type storeKind struct {
+	dtype               dtype.Type
+	accumulate, scatter bool
+}
 
 // compute sets the step that produces the pass's result.
 func (p *pass) compute(variants []abi.Code, r runs, width int, given roles) *pass {
-	p.main, p.width = p.newStep(variants, r, given), width
+	p.variants, p.main, p.width = variants, p.newStep(variants, r, given), width
 	return p
 }
 
@@ -49,13 +69,15 @@ func (p *pass) resultsPerEdge() bool {
 	return p.main.code.Fold == abi.NoFold || p.rows.Offsets.Absent()
 }
 
-// aim readies the pass for an output. A pass's outputs all have one dtype.
+// aim readies the pass for an output.
 func (p *pass) aim(out *buffer, accumulate bool) error {
-	p.out, p.accumulate = out, accumulate
-	p.direct = out != nil && out.dtype == p.wide && out.ragged == nil && !accumulate &&
-		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0
+	p.out, p.accumulate, p.route, p.bypass = out, accumulate, stored, 0
+	if out != nil && out.dtype == p.wide && out.ragged == nil && !accumulate &&
+		p.scatter.Absent() && p.saved[0] == nil && len(p.main.tiles) > 0 {
+		p.chooseShortRoute()
+	}
 	hasHubs := p.split.Pieces > 0 && !p.resultsPerEdge()
-	if p.direct && !hasHubs {
+	if p.route == direct && !hasHubs {
 		return nil
 	}
 	if p.stage == nil {
@@ -68,9 +90,26 @@ func (p *pass) aim(out *buffer, accumulate bool) error {
 			return err
 		}
 	}
-	if out == nil {
-		return nil
+	if out != nil {
+		p.chooseStore()
 	}
+	return nil
+}
+
+func (p *pass) chooseShortRoute() {
+	switch p.route = direct; {
+	case !p.main.floods(p.out, bypassShare):
+	case p.main.canBypass(p.out):
+		p.bypass = abi.Bypass
+	case p.main.floods(p.out, pourShare) && p.out.stride == p.out.rowBytes() && p.out.stride > memory.Alignment:
+		if p.route = poured; p.pourer.code.Kernel == nil {
+			p.pourer = p.newPourer()
+		}
+	}
+}
+
+func (p *pass) chooseStore() {
+	out := p.out
 	p.target = *out
 	if out.ragged != nil {
 		if p.flat == nil {
@@ -78,11 +117,13 @@ func (p *pass) aim(out *buffer, accumulate bool) error {
 		}
 		p.target = *p.flat
 	}
-	kind := storeKind{accumulate, out.ragged == nil && !p.scatter.Absent()}
+	kind := storeKind{out.dtype, p.accumulate, out.ragged == nil && !p.scatter.Absent()}
 	if p.store = p.stores[kind]; p.store == nil {
 		p.store = p.newStore(kind)
 	}
-	return nil
+	if p.route == stored && p.store.floods(&p.target, bypassShare) && p.store.canBypass(&p.target) {
+		p.bypass = abi.Bypass
+	}
 }
 
 func (p *pass) newStore(kind storeKind) *step {
@@ -93,7 +134,7 @@ func (p *pass) newStore(kind storeKind) *step {
 	if kind.scatter {
 		old = input{buffer: &p.target, rows: p.scatter}
 	}
-	variants := slices.DeleteFunc(p.helper(helper, p.target.dtype), func(c abi.Code) bool {
+	variants := slices.DeleteFunc(p.helper(helper, kind.dtype), func(c abi.Code) bool {
 		return kind.scatter == (c.Output.Access == abi.Sequential)
 	})
 	s := p.newStep(variants, oneRun(p.width), roles{abi.Value: inOrder(p.stage), abi.Old: old})
@@ -107,23 +148,26 @@ func (p *pass) newStore(kind storeKind) *step {
 
 // deliver moves a task's results from the stage to the output.
 func (p *pass) deliver(w *worker, t *sched.Task) {
-	if p.out == nil {
-		return
-	}
-	ragged := p.out.ragged
-	if ragged == nil {
-		p.store.into(w, t, &p.target)
-		return
-	}
 	first, end := t.Row, t.Row+t.Rows
 	if p.resultsPerEdge() {
 		first, end = t.Begin, t.End
 	}
-	for row := first; row < end && p.accumulate; row++ {
-		ragged.ReadRow(p.scatter.Map(row), p.flat.row(w, t, row))
-	}
-	p.store.into(w, t, &p.target)
-	for row := first; row < end; row++ {
-		ragged.WriteRow(p.scatter.Map(row), p.flat.row(w, t, row))
+	switch {
+	case p.out == nil || first == end:
+	case p.route == direct: // This is a hub's row.
+		p.store.into(w, t, &p.target)
+	case p.route == poured:
+		rows := func(b *buffer) []byte { return unsafe.Slice((*byte)(b.row(w, t, first)), (end-first)*b.stride) }
+		p.pourer.copy(w, rows(p.out), rows(p.stage))
+	case p.out.ragged == nil:
+		p.store.run(w, t, &p.target, nil, t.Row, p.bypass)
+	default:
+		for row := first; row < end && p.accumulate; row++ {
+			p.out.ragged.ReadRow(p.scatter.Map(row), p.flat.row(w, t, row))
+		}
+		p.store.into(w, t, &p.target)
+		for row := first; row < end; row++ {
+			p.out.ragged.WriteRow(p.scatter.Map(row), p.flat.row(w, t, row))
+		}
 	}
 }

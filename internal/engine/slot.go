@@ -23,7 +23,7 @@ type slot struct {
 }
 
 func newSlot(name string, t dtype.Type, dims shape.Shape, perEdge bool) *slot {
-	return &slot{buffer: buffer{dtype: t, width: strided.Product(dims[1:])}, name: name, dims: dims, perEdge: perEdge}
+	return &slot{buffer: buffer{dtype: t, height: dims[0], width: strided.Product(dims[1:])}, name: name, dims: dims, perEdge: perEdge}
 }
 
 // newInput returns a slot that holds the array, which must have passed checkOperand.
@@ -94,7 +94,7 @@ func (s *slot) straighten(ctx context.Context) (err error) {
 			return fmt.Errorf("copy of %s: %w", s.name, err)
 		}
 	}
-	s.buffer = *s.contiguous
+	s.base, s.stride, s.ragged = s.contiguous.base, s.contiguous.stride, nil
 	rowsPerCheck := 1 + taskBytes/s.rowBytes()
 	for row := range s.dims[0] {
 		if row%rowsPerCheck == 0 && ctx.Err() != nil {

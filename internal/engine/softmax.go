@@ -29,7 +29,7 @@ func NewSoftmax(g *topology.Graph, scores *strided.Array, opts Options) (*Plan, 
 	if err := checkRows(g, name, scores, abi.Edge); err != nil {
 		return nil, err
 	}
-	e, err := newEnv(g, scores.Type(), opts.Threads)
+	e, err := newEnv(g, scores.Type(), opts)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,8 @@ type step struct {
 	code   abi.Code
 	inputs []input
 	tiles  []tile
-	length int
+	// The tiles cover this many runs of this length.
+	runs, length int
 	// ahead is the distance to prefetch, and streamLength what limits it.
 	ahead, streamLength int
 	// overRows makes a map take the task's rows for positions.
@@ -66,7 +67,7 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 		}
 		return true
 	})]
-	s := &step{pass: p, code: code, length: r.length, streamLength: p.rows.Positions()}
+	s := &step{pass: p, code: code, runs: len(r.offsets), length: r.length, streamLength: p.rows.Positions()}
 	for i, role := range code.Roles {
 		in := given[role]
 		if code.Inputs[i].Access != abi.Sequential {
@@ -85,7 +86,7 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 
 // prefetchDistance keeps about the same number of bytes in flight, whatever the width.
 func (s *step) prefetchDistance() int {
-	const bytesInFlight, nearest, farthest = 6 << 10, 2, 48
+	const bytesInFlight, nearest, farthest = 5 << 10, 2, 40
 	if !s.code.Vector || len(s.tiles) == 0 {
 		return 0
 	}

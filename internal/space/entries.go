@@ -72,7 +72,7 @@ func backward(key abi.Key, form abi.Form, pass abi.Pass) ([]candidate, error) {
 	}
 	if r.winnersOnly {
 		c.access = accesses{abi.Rank: abi.Sequential}
-		c.natural[abi.Rank] = abi.Sequential
+		c.natural[abi.Rank], c.factor = abi.Sequential, constantFactor(term)
 	}
 	if target == abi.Edge && (key.Reducer == abi.Sum || key.Reducer == abi.None) {
 		return c.perEdge(), nil

@@ -2,6 +2,7 @@ package space
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/dtype"
@@ -68,17 +69,22 @@ func (x *expander) entry(key abi.Key) (uint16, error) {
 	}
 	var variants []uint16
 	for _, c := range offered {
-		if special := c.with(c.natural); x.hot[special.signature()] && special.signature() != c.signature() {
-			variants = append(variants, x.variant(special, c.stage, c.form))
+		general := x.variant(c.formula, c.stage, c.form)
+		for _, access := range []accesses{c.natural, c.scalarsInOrder()} {
+			if special := c.with(access); x.hot[special.signature()] {
+				if v := x.variant(special, c.stage, c.form); v != general && !slices.Contains(variants, v) {
+					variants = append(variants, v)
+				}
+			}
 		}
-		variants = append(variants, x.variant(c.formula, c.stage, c.form))
+		variants = append(variants, general)
 	}
 	return x.entries.add(fmt.Sprint(variants), func() []uint16 { return variants }), nil
 }
 
 func (x *expander) variant(f formula, stage abi.Stage, form abi.Form) uint16 {
 	_, roles := f.canonical()
-	v := abi.Variant{Stage: stage, Form: form, Family: int(x.family(f, roles)), Roles: roles}
+	v := abi.Variant{Stage: stage, Form: form, Family: int(x.family(f, roles)), Roles: roles, Factor: f.factor}
 	return x.variants.add(fmt.Sprint(v), func() abi.Variant { return v })
 }
 

@@ -24,6 +24,8 @@ type formula struct {
 	narrow bool
 	// scatter is true if a map finds its output rows in a stream.
 	scatter bool
+	// factor is abi.Variant.Factor.
+	factor int
 }
 
 type accesses map[abi.Role]abi.Access
@@ -82,4 +84,15 @@ func (f formula) wideInputs(roles []abi.Role) []bool {
 		wide[i] = slices.Contains(f.wide, role)
 	}
 	return wide
+}
+
+// scalarsInOrder returns the accesses after the planner has lined up the uniform inputs.
+func (f formula) scalarsInOrder() accesses {
+	access := accesses{}
+	for _, v := range f.value.Find(expr.OpVar) {
+		if v.Uniform {
+			access[abi.Role(v.Name)] = abi.Sequential
+		}
+	}
+	return access
 }

@@ -95,3 +95,16 @@ func (r reducer) gradient(m, v *expr.Expr) (*expr.Expr, error) {
 	}
 	return term, nil
 }
+
+// constantFactor returns 1 or -1 if a winner's term is the gradient times that, and otherwise 0.
+func constantFactor(term *expr.Expr) int {
+	switch grad := vector(abi.Grad); {
+	case term.Op != expr.OpSelect:
+		return 0
+	case term.Args[1].Same(grad):
+		return 1
+	case term.Args[1].Same(expr.Neg(grad)):
+		return -1
+	}
+	return 0
+}

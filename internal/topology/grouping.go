@@ -36,6 +36,9 @@ func (g *Graph) ByKey(keys index.List, rows int) Grouping {
 	return grouping
 }
 
+// Items returns n rows of one position each, for a pass that reads no edges.
+func (g *Graph) Items(n int) Grouping { return Grouping{Graph: g, Rows: n, by: abi.Edge} }
+
 // PerEdge returns the same order with each position as a row.
 func (g Grouping) PerEdge() Grouping {
 	g.Rows, g.Offsets = g.Positions(), index.List{}

@@ -20,6 +20,8 @@ var (
 	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, dgl}
 	// MKL's product only sums.
 	reducers = []peer{fbgemm, pytorch, torchSparse, dgl}
+	// torch_sparse accumulates bfloat16 in bfloat16, and fails the check of results on a dense graph.
+	wideSums = []peer{fbgemm, pytorch, dgl}
 )
 
 // benchCase is a row of the table.
@@ -60,7 +62,7 @@ var cases = []benchCase{
 	{name: "u_mul_e_sum, 64 × scalar, both gradients", Case: weightedSum(0, 64, abi.GradBoth), peers: reducers, target: 6},
 	{name: "copy_u_max, 64, gradient", Case: workload.Case{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLhs}, peers: reducers, target: 1.5},
 	{name: "copy_u_sum, 64, f64", Case: copySum(64, ndarray.F64), peers: everyone, target: 2.5},
-	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: reducers, target: 1.1},
+	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: wideSums, target: 1.1},
 	{name: "additive attention, 8 × 16", Case: workload.Case{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16}, peers: []peer{dgl}, target: 10},
 
 	{name: "u_mul_e_sum, 1 (PageRank)", Case: weightedSum(0, 1, abi.Forward), peers: []peer{scipy}, target: 1, extra: true},

@@ -80,6 +80,8 @@ class Problem:
 
     def matrix(self) -> Tensor:
         offsets, sources, _ = self.csr
+        if self.backward:  # With 32-bit indices, PyTorch's gradient is wrong on the larger graphs.
+            offsets, sources = offsets.long(), sources.long()
         return torch.sparse_csr_tensor(offsets, sources, self.values(), (self.nodes, self.nodes))
 
     def distance(self, results: Sequence[Tensor]) -> float:

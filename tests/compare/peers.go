@@ -102,4 +102,6 @@ func (s *server) ask(r request) (reply, error) {
 	return answer, pause(s.cmd.Process)
 }
 
-func (s *server) stop() error { return errors.Join(resume(s.cmd.Process), s.requests.Close(), s.cmd.Wait()) }
+func (s *server) stop() error {
+	return errors.Join(resume(s.cmd.Process), s.requests.Close(), s.cmd.Wait())
+}

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/index"
+	"github.com/edgewise/edgewise/internal/memory"
+)
+
+// The choices in this file depend on the size of the last-level cache. None changes a result's bits.
+
+// slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
+func (p *pass) slabBytes(source input) int {
+	// Packing pays if each row is gathered often enough. At the lower bound it
+	// only does for an array beyond the cache, whose results need no unpacking.
+	const leastReuse, ampleReuse = 8, 20
+	cache, code, rows := p.catalog.CacheBytes, p.main.code, source.height
+	fits := func(rowBytes, sixteenths int) bool { return rows <= cache/16*sixteenths/max(rowBytes, 1) }
+	switch {
+	case p.once || !code.Vector || code.Output.Uniform || p.resultsPerEdge() || source.access != abi.Gathered:
+		return 0
+	case p.main.runs != 1 || p.main.length != p.width || source.width != p.width:
+		return 0
+	case fits(source.rowBytes(), 7) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
+		return 0
+	case p.rows.Positions()/ampleReuse < rows && (fits(source.rowBytes(), 16) || source.rowBytes()%memory.Alignment != 0):
+		return 0
+	}
+	// Every sweep reads the other inputs again, so they must be scalars.
+	wide := 0
+	for _, in := range p.main.inputs {
+		if in.width != 1 {
+			wide++
+		}
+	}
+	for bytes := burstBytes; bytes >= memory.Alignment && wide == 1; bytes /= 2 {
+		if 2*bytes <= source.rowBytes() && fits(bytes, 6) {
+			return bytes
+		}
+	}
+	return 0
+}
+
+// isLocal reports whether nearby positions mostly read nearby rows, as in a
+// mesh or a well-ordered graph. Those are in the cache without any help.
+func isLocal(stream index.List, rows int) bool {
+	const samples, apart = 512, 256
+	near := 0
+	for i := 0; i < samples && stream.Len() > apart; i++ {
+		position := i * ((stream.Len() - apart) / samples)
+		if distance := stream.At(position+apart) - stream.At(position); max(distance, -distance) < rows/16 {
+			near++
+		}
+	}
+	return near > samples/2
+}
+
+// An output goes past the cache if it is larger than this share of it. Pouring
+// costs a copy, so it waits for a larger one.
+const bypassShare, pourShare = 8, 2
+
+// floods reports whether writing out would push the inputs out of the cache,
+// and could go past it: a line that is also read is there already.
+func (s *step) floods(out *buffer, cacheShare int) bool {
+	p := s.pass
+	rows := p.rows.Rows
+	if p.resultsPerEdge() {
+		rows = p.rows.Positions()
+	}
+	for i := range s.inputs {
+		if s.inputs[i].buffer == out {
+			return false
+		}
+	}
+	return s.code.Vector && out.copies == nil && rows*out.stride >= p.catalog.CacheBytes/cacheShare
+}
+
+// canBypass reports whether the step writes each cache line of out whole and once.
+func (s *step) canBypass(out *buffer) bool {
+	const line = memory.Alignment
+	for i := range s.tiles {
+		t, shape := &s.tiles[i], s.code.Tiles[s.tiles[i].shape]
+		columns := t.width * shape.Runs()
+		bytes := columns * out.dtype.Size()
+		// Rows of one vector, side by side, fill lines together.
+		whole := (t.out|bytes|out.stride)%line == 0 || shape.Vectors == 1 && bytes == out.stride
+		if t.mode != 0 || !whole || columns != shape.Vectors*shape.Lanes {
+			return false
+		}
+	}
+	return s.code.Bypasses && uintptr(out.base)%line == 0
+}
+
+// pourer copies memory past the caches, whatever its alignment.
+type pourer struct {
+	code abi.Code
+	tile int
+}
+
+const pourBytes = memory.Alignment
+
+func (p *pass) newPourer() pourer {
+	code := p.helper(abi.Widen, dtype.F32)[0]
+	shape, _ := tiler{Code: code}.next(pourBytes / dtype.F32.Size())
+	return pourer{code, shape}
+}
+
+func (p pourer) copy(w *worker, to, from []byte) {
+	head := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(to)))%pourBytes), len(to))
+	lines := (len(to) - head) / pourBytes
+	copy(to[:head], from)
+	copy(to[head+lines*pourBytes:], from[head+lines*pourBytes:])
+	if lines == 0 {
+		return
+	}
+	args := &w.args
+	args.Begin, args.Rows, args.Tile, args.Width, args.Mode = 0, lines, p.tile, pourBytes/dtype.F32.Size(), abi.Bypass
+	args.In[0] = abi.Operand{Base: unsafe.Pointer(&from[head]), Stride: pourBytes}
+	args.Out[0] = abi.Operand{Base: unsafe.Pointer(&to[head]), Stride: pourBytes}
+	call(p.code.Call, args)
+}
