@@ -98,10 +98,10 @@ func allocated(f func()) float64 {
 	return float64(after.TotalAlloc - before.TotalAlloc)
 }
 
-// BenchmarkTenTimesTheEdges keeps the nodes, and so the cache's part, the same.
+// BenchmarkTenTimesTheEdges keeps the cache's part the same: the features always fit, and the edges never do.
 func BenchmarkTenTimesTheEdges(b *testing.B) {
 	var builds, sums []func()
-	for _, edges := range []int{1_200_000, 12_000_000} {
+	for _, edges := range []int{4_000_000, 40_000_000} {
 		spec := synthetic.Spec{Nodes: 10_000, Edges: edges}
 		src, dst := spec.Unsorted()
 		builds = append(builds, func() { must(graph.New(spec.Nodes, src, dst)) })

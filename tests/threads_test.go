@@ -102,7 +102,7 @@ func TestHubsMatchTheReference(t *testing.T) {
 			for edge := range 9000 {
 				masked.Data[2*edge] = -inf
 			}
-			for _, p := range append(sampler(rng, g, 5), reduceProblem(product), reduceProblem(late), softmaxProblem(g, masked)) {
+			for _, p := range append(sampler(rng, g, 5), reduceProblem(newReduce(rng, g, "u", "mul", "v", "min", []int{70}, nil)), reduceProblem(product), reduceProblem(late), softmaxProblem(g, masked)) {
 				for j, data := range floatTypes {
 					p.verifyLongSums(t, rng, setting{dtype: data, wide: i == 1, accumulate: j%2 == 1})
 				}

@@ -19,42 +19,65 @@ func (p *pass) allocatePartials() (err error) {
 	return err
 }
 
-// joinHubs combines each hub's pieces, in order, and delivers its row.
+// joinColumns is the width of one task of joining, so that even a single hub is shared and can be cancelled.
+const joinColumns = 64
+
+// joinHubs combines each hub's pieces into the first, in order, and delivers its row.
 func (p *pass) joinHubs(ctx context.Context) error {
-	return p.team.Run(ctx, (*hubJoin)(p), len(p.split.Hubs), min(p.hands, 1+p.split.Pieces*p.width/workerBytes))
+	hands := min(p.hands, 1+p.split.Pieces*p.partials[0].rowBytes()/workerBytes)
+	if err := p.team.Run(ctx, (*hubJoin)(p), len(p.split.Hubs)*p.joinsPerHub(), hands); err != nil {
+		return err
+	}
+	return p.team.Run(ctx, (*hubDelivery)(p), len(p.split.Hubs), hands)
 }
 
-// hubJoin is a pass seen as a job with a task for each hub.
-type hubJoin pass
+func (p *pass) joinsPerHub() int { return (p.width + joinColumns - 1) / joinColumns }
+
+// hubJoin and hubDelivery are a pass seen as those two jobs.
+type (
+	hubJoin     pass
+	hubDelivery pass
+)
 
 // RunTask implements sched.Job.
-func (j *hubJoin) RunTask(worker, task int) {
+func (j *hubJoin) RunTask(_, task int) {
+	p := (*pass)(j)
+	hub, first := p.split.Hubs[task/p.joinsPerHub()], task%p.joinsPerHub()*joinColumns
+	if p.wide == dtype.F64 {
+		joinPieces[float64, int64](p, hub, first)
+	} else {
+		joinPieces[float32, int32](p, hub, first)
+	}
+}
+
+// RunTask implements sched.Job.
+func (j *hubDelivery) RunTask(worker, task int) {
 	p := (*pass)(j)
 	w, hub := p.workers[worker], p.split.Hubs[task]
 	t := sched.Task{Row: hub.Row, Rows: 1, Piece: sched.Whole}
-	if p.wide == dtype.F64 {
-		joinPieces[float64, int64](p, w, &t, hub)
-	} else {
-		joinPieces[float32, int32](p, w, &t, hub)
+	for i, home := range [...]*buffer{p.stage, p.saved[1]} {
+		if home != nil {
+			copy(elements[byte](home, w, &t, hub.Row), elements[byte](p.partials[i], w, &t, hub.FirstPiece))
+		}
 	}
 	p.deliver(w, &t)
 }
 
-func joinPieces[T abi.Wide, Rank abi.Index](p *pass, w *worker, t *sched.Task, hub sched.Hub) {
-	total := elements[T](p.stage, w, t, hub.Row)
-	copy(total, elements[T](p.partials[0], w, t, hub.FirstPiece))
-	if p.saved[1] != nil {
-		copy(elements[byte](p.saved[1], w, t, hub.Row), elements[byte](p.partials[1], w, t, hub.FirstPiece))
-	}
+// partial returns one task's columns of a state of a hub's piece.
+func partial[T abi.Lane](p *pass, state int, hub sched.Hub, piece, first int) []T {
+	return elements[T](p.partials[state], nil, nil, hub.FirstPiece+piece)[first:min(first+joinColumns, p.width)]
+}
+
+func joinPieces[T abi.Wide, Rank abi.Index](p *pass, hub sched.Hub, first int) {
+	total := partial[T](p, 0, hub, 0, first)
 	for i := 1; i < hub.Pieces; i++ {
-		piece := hub.FirstPiece + i
-		part := elements[T](p.partials[0], w, t, piece)
+		part := partial[T](p, 0, hub, i, first)
 		switch fold := p.main.code.Fold; fold {
 		case abi.FoldArgMax, abi.FoldArgMin:
-			winners, partWinners := elements[Rank](p.saved[1], w, t, hub.Row), elements[Rank](p.partials[1], w, t, piece)
+			winners, partWinners := partial[Rank](p, 1, hub, 0, first), partial[Rank](p, 1, hub, i, first)
 			joinWinners(total, part, winners, partWinners, Rank(i*p.piece), fold == abi.FoldArgMax)
 		case abi.FoldProdOthers:
-			joinProducts(total, part, elements[T](p.saved[1], w, t, hub.Row), elements[T](p.partials[1], w, t, piece))
+			joinProducts(total, part, partial[T](p, 1, hub, 0, first), partial[T](p, 1, hub, i, first))
 		default:
 			joinValues(total, part, fold)
 		}
@@ -69,14 +92,14 @@ func joinPieces[T abi.Wide, Rank abi.Index](p *pass, w *worker, t *sched.Task, h
 func joinValues[T abi.Wide](total, part []T, fold abi.Fold) {
 	for c, x := range part {
 		switch fold {
+		case abi.FoldSum:
+			total[c] += x
 		case abi.FoldMax:
 			total[c] = abi.Greatest(total[c], x)
 		case abi.FoldMin:
 			total[c] = abi.Least(total[c], x)
-		case abi.FoldProd:
-			total[c] *= x
 		default:
-			total[c] += x
+			total[c] *= x
 		}
 	}
 }
