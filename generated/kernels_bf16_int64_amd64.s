@@ -91,11 +91,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -174,6 +174,8 @@ edge_14x8:
 	JNE            average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -196,6 +198,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -266,11 +285,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y2
@@ -433,11 +452,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y2
@@ -507,6 +526,8 @@ edge_12x8:
 	JNE            average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -527,6 +548,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -591,11 +627,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y2
@@ -741,11 +777,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y2
@@ -807,6 +843,8 @@ edge_10x8:
 	JNE            average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -825,6 +863,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -883,11 +934,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y2
@@ -1017,11 +1068,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -1074,6 +1125,8 @@ edge_8x8:
 	JNE            average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -1090,6 +1143,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -1142,11 +1206,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y2
@@ -1259,11 +1323,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y2
@@ -1308,6 +1372,8 @@ edge_6x8:
 	JNE            average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -1322,6 +1388,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -1368,11 +1443,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y2
@@ -1469,11 +1544,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -1509,6 +1584,8 @@ edge_4x8:
 	JNE            average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -1521,6 +1598,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -1561,11 +1645,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y2
@@ -1645,11 +1729,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -1677,6 +1761,8 @@ edge_2x8:
 	JNE            average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
 
@@ -1687,6 +1773,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -1719,11 +1810,11 @@ tile13:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -1747,6 +1838,8 @@ edge_1x8:
 	JNE            average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
 
 next_1x8:
@@ -1756,6 +1849,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -1787,11 +1884,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -1863,11 +1960,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -1937,11 +2034,11 @@ tile16:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -2092,11 +2189,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -2165,6 +2262,8 @@ edge_14x8:
 	JNE            average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2187,6 +2286,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -2257,11 +2373,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y2
@@ -2414,11 +2530,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y2
@@ -2479,6 +2595,8 @@ edge_12x8:
 	JNE            average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -2499,6 +2617,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -2563,11 +2696,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y2
@@ -2704,11 +2837,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y2
@@ -2761,6 +2894,8 @@ edge_10x8:
 	JNE            average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -2779,6 +2914,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -2837,11 +2985,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y2
@@ -2962,11 +3110,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -3011,6 +3159,8 @@ edge_8x8:
 	JNE            average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3027,6 +3177,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -3079,11 +3240,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y2
@@ -3188,11 +3349,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y2
@@ -3229,6 +3390,8 @@ edge_6x8:
 	JNE            average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3243,6 +3406,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -3289,11 +3461,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y2
@@ -3382,11 +3554,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -3415,6 +3587,8 @@ edge_4x8:
 	JNE            average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -3427,6 +3601,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -3467,11 +3648,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y2
@@ -3544,11 +3725,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -3569,6 +3750,8 @@ edge_2x8:
 	JNE            average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
 
@@ -3579,6 +3762,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -3611,11 +3799,11 @@ tile13:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -3632,6 +3820,8 @@ edge_1x8:
 	JNE            average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
 
 next_1x8:
@@ -3641,6 +3831,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -3672,11 +3866,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -3741,11 +3935,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -3808,11 +4002,11 @@ tile16:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -4052,6 +4246,8 @@ edge_14x8:
 	JLT            edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -4066,12 +4262,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -4332,6 +4547,8 @@ edge_12x8:
 	JLT            edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -4344,12 +4561,29 @@ store_12x8:
 	VMOVUPS Y11, 288(R8)
 	VMOVUPS Y12, 320(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y2
@@ -4580,6 +4814,8 @@ edge_10x8:
 	JLT            edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -4590,12 +4826,27 @@ store_10x8:
 	VMOVUPS Y9, 224(R8)
 	VMOVUPS Y10, 256(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y2
@@ -4795,6 +5046,8 @@ edge_8x8:
 	JLT            edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -4803,12 +5056,25 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
@@ -4977,18 +5243,31 @@ edge_6x8:
 	JLT            edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, 96(R8)
 	VMOVUPS Y6, 128(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y2
@@ -5126,16 +5405,27 @@ edge_4x8:
 	JLT            edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
@@ -5242,14 +5532,23 @@ edge_2x8:
 	JLT            edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -5286,13 +5585,21 @@ edge_1x8:
 	JLT            edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y2
@@ -6069,6 +6376,8 @@ edge_14x8:
 	JLT            edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -6083,12 +6392,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -6330,6 +6658,8 @@ edge_12x8:
 	JLT            edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -6342,12 +6672,29 @@ store_12x8:
 	VMOVUPS Y11, 288(R8)
 	VMOVUPS Y12, 320(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y2
@@ -6560,6 +6907,8 @@ edge_10x8:
 	JLT            edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -6570,12 +6919,27 @@ store_10x8:
 	VMOVUPS Y9, 224(R8)
 	VMOVUPS Y10, 256(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y2
@@ -6758,6 +7122,8 @@ edge_8x8:
 	JLT            edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -6766,12 +7132,25 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
@@ -6924,18 +7303,31 @@ edge_6x8:
 	JLT            edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, 96(R8)
 	VMOVUPS Y6, 128(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y2
@@ -7058,16 +7450,27 @@ edge_4x8:
 	JLT            edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
@@ -7160,14 +7563,23 @@ edge_2x8:
 	JLT            edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -7197,13 +7609,21 @@ edge_1x8:
 	JLT            edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y2
@@ -7525,6 +7945,8 @@ edge_14x8:
 	JLT            edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -7539,12 +7961,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -7805,6 +8246,8 @@ edge_12x8:
 	JLT            edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -7817,12 +8260,29 @@ store_12x8:
 	VMOVUPS Y11, 288(R8)
 	VMOVUPS Y12, 320(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8053,6 +8513,8 @@ edge_10x8:
 	JLT            edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -8063,12 +8525,27 @@ store_10x8:
 	VMOVUPS Y9, 224(R8)
 	VMOVUPS Y10, 256(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8268,6 +8745,8 @@ edge_8x8:
 	JLT            edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -8276,12 +8755,25 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8450,18 +8942,31 @@ edge_6x8:
 	JLT            edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, 96(R8)
 	VMOVUPS Y6, 128(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8599,16 +9104,27 @@ edge_4x8:
 	JLT            edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8715,14 +9231,23 @@ edge_2x8:
 	JLT            edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8759,13 +9284,21 @@ edge_1x8:
 	JLT            edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y2
@@ -10273,6 +10806,8 @@ edge_8x8:
 	VPSHUFB        Y0, Y7, Y7
 	VBROADCASTI128 (R8)(SI*2), Y8
 	VPSHUFB        Y0, Y8, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -10281,12 +10816,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -10311,16 +10859,27 @@ edge_4x8:
 	VPSHUFB        Y0, Y3, Y3
 	VBROADCASTI128 (R8)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -10341,14 +10900,23 @@ edge_2x8:
 	VPSHUFB        Y0, Y1, Y1
 	VBROADCASTI128 (R8)(SI*2), Y2
 	VPSHUFB        Y0, Y2, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -10365,13 +10933,21 @@ edge_1x8:
 	ADDQ           R10, R8
 	VBROADCASTI128 (R8), Y1
 	VPSHUFB        Y0, Y1, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -10511,11 +11087,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -10671,11 +11247,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -10785,11 +11361,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -10875,11 +11451,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -10956,11 +11532,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -11048,11 +11624,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -11138,11 +11714,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -11269,11 +11845,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -11413,11 +11989,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -11520,11 +12096,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -11607,11 +12183,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -11687,11 +12263,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -11776,11 +12352,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -11863,11 +12439,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -18538,6 +19114,8 @@ edge_8x8:
 	VBROADCASTI128 (R9)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VADDPS         Y10, Y9, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -18546,12 +19124,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -18598,16 +19189,27 @@ edge_4x8:
 	VBROADCASTI128 (R9)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VADDPS         Y6, Y5, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -18644,14 +19246,23 @@ edge_2x8:
 	VBROADCASTI128 (R9)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VADDPS         Y4, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -18681,13 +19292,21 @@ edge_1x8:
 	VBROADCASTI128 (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VADDPS         Y3, Y2, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -18915,6 +19534,8 @@ edge_8x8:
 	VBROADCASTI128 (R8)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VADDPS         Y9, Y10, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -18923,12 +19544,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -18968,16 +19602,27 @@ edge_4x8:
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VADDPS         Y5, Y6, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -19011,14 +19656,23 @@ edge_2x8:
 	VBROADCASTI128 (R8)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VADDPS         Y3, Y4, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -19047,13 +19701,21 @@ edge_1x8:
 	VBROADCASTI128 (R8), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VADDPS         Y2, Y3, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -19231,11 +19893,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -19391,11 +20053,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -19505,11 +20167,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -19595,11 +20257,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -19676,11 +20338,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -19768,11 +20430,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -19858,11 +20520,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -19989,11 +20651,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -20133,11 +20795,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -20240,11 +20902,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -20327,11 +20989,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -20407,11 +21069,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -20496,11 +21158,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -20583,11 +21245,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -20714,11 +21376,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -20858,11 +21520,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -20965,11 +21627,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -21052,11 +21714,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -21132,11 +21794,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -21221,11 +21883,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -21308,11 +21970,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -31150,6 +31812,8 @@ edge_8x8:
 	VBROADCASTI128 (R9)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VSUBPS         Y10, Y9, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -31158,12 +31822,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -31210,16 +31887,27 @@ edge_4x8:
 	VBROADCASTI128 (R9)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VSUBPS         Y6, Y5, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -31256,14 +31944,23 @@ edge_2x8:
 	VBROADCASTI128 (R9)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VSUBPS         Y4, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -31293,13 +31990,21 @@ edge_1x8:
 	VBROADCASTI128 (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VSUBPS         Y3, Y2, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -31527,6 +32232,8 @@ edge_8x8:
 	VBROADCASTI128 (R8)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VSUBPS         Y9, Y10, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -31535,12 +32242,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -31580,16 +32300,27 @@ edge_4x8:
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VSUBPS         Y5, Y6, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -31623,14 +32354,23 @@ edge_2x8:
 	VBROADCASTI128 (R8)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VSUBPS         Y3, Y4, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -31659,13 +32399,21 @@ edge_1x8:
 	VBROADCASTI128 (R8), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VSUBPS         Y2, Y3, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -31887,6 +32635,8 @@ edge_8x8:
 	VBROADCASTI128 (R9)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VSUBPS         Y10, Y9, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -31895,12 +32645,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -31940,16 +32703,27 @@ edge_4x8:
 	VBROADCASTI128 (R9)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VSUBPS         Y6, Y5, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -31983,14 +32757,23 @@ edge_2x8:
 	VBROADCASTI128 (R9)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VSUBPS         Y4, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -32019,13 +32802,21 @@ edge_1x8:
 	VBROADCASTI128 (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VSUBPS         Y3, Y2, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -32203,11 +32994,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -32355,11 +33146,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -32465,11 +33256,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -32553,11 +33344,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -32633,11 +33424,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -32723,11 +33514,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -32811,11 +33602,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -32999,11 +33790,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -33093,6 +33884,8 @@ edge_14x8:
 	JNE            average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -33115,6 +33908,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -33184,11 +33994,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -33362,11 +34172,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y2
@@ -33447,6 +34257,8 @@ edge_12x8:
 	JNE            average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -33467,6 +34279,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -33531,11 +34358,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y2
@@ -33692,11 +34519,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y2
@@ -33769,6 +34596,8 @@ edge_10x8:
 	JNE            average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -33787,6 +34616,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -33845,11 +34687,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y2
@@ -33990,11 +34832,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -34058,6 +34900,8 @@ edge_8x8:
 	JNE            average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -34074,6 +34918,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -34126,11 +34981,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y2
@@ -34254,11 +35109,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y2
@@ -34314,6 +35169,8 @@ edge_6x8:
 	JNE            average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -34328,6 +35185,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -34374,11 +35240,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y2
@@ -34486,11 +35352,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -34537,6 +35403,8 @@ edge_4x8:
 	JNE            average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -34549,6 +35417,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -34589,11 +35464,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y2
@@ -34684,11 +35559,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -34727,6 +35602,8 @@ edge_2x8:
 	JNE            average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
 
@@ -34737,6 +35614,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -34769,11 +35651,11 @@ tile13:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -34808,6 +35690,8 @@ edge_1x8:
 	JNE            average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
 
 next_1x8:
@@ -34817,6 +35701,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -34848,11 +35736,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -34935,11 +35823,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -35020,11 +35908,11 @@ tile16:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -35096,11 +35984,11 @@ tile17:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y2
@@ -35166,6 +36054,8 @@ edge_8x8_by4:
 	JNE            average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35182,6 +36072,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -35232,11 +36133,11 @@ tile18:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y2
@@ -35306,6 +36207,8 @@ edge_8x8_by2:
 	JNE            average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35322,6 +36225,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -35372,11 +36286,11 @@ tile19:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y2
@@ -35454,6 +36368,8 @@ edge_8x8_by1:
 	JNE            average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35470,6 +36386,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -35520,11 +36447,11 @@ tile20:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_4x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y2
@@ -35573,6 +36500,8 @@ edge_4x8_by2:
 	JNE            average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35585,6 +36514,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -35623,11 +36559,11 @@ tile21:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_4x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y2
@@ -35680,6 +36616,8 @@ edge_4x8_by1:
 	JNE            average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -35692,6 +36630,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -35840,11 +36785,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -35926,6 +36871,8 @@ edge_14x8:
 	JNE            average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -35948,6 +36895,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -36017,11 +36981,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -36187,11 +37151,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y2
@@ -36264,6 +37228,8 @@ edge_12x8:
 	JNE            average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -36284,6 +37250,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -36348,11 +37329,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y2
@@ -36501,11 +37482,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y2
@@ -36570,6 +37551,8 @@ edge_10x8:
 	JNE            average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -36588,6 +37571,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -36646,11 +37642,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y2
@@ -36783,11 +37779,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -36843,6 +37839,8 @@ edge_8x8:
 	JNE            average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -36859,6 +37857,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -36911,11 +37920,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y2
@@ -37031,11 +38040,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y2
@@ -37083,6 +38092,8 @@ edge_6x8:
 	JNE            average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -37097,6 +38108,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -37143,11 +38163,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y2
@@ -37247,11 +38267,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -37290,6 +38310,8 @@ edge_4x8:
 	JNE            average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -37302,6 +38324,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -37342,11 +38371,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y2
@@ -37429,11 +38458,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -37464,6 +38493,8 @@ edge_2x8:
 	JNE            average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
 
@@ -37474,6 +38505,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -37506,11 +38542,11 @@ tile13:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -37537,6 +38573,8 @@ edge_1x8:
 	JNE            average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
 
 next_1x8:
@@ -37546,6 +38584,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -37577,11 +38619,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -37656,11 +38698,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -37733,11 +38775,11 @@ tile16:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -37801,11 +38843,11 @@ tile17:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y2
@@ -37863,6 +38905,8 @@ edge_8x8_by4:
 	JNE            average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -37879,6 +38923,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -37929,11 +38984,11 @@ tile18:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y2
@@ -37995,6 +39050,8 @@ edge_8x8_by2:
 	JNE            average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -38011,6 +39068,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -38061,11 +39129,11 @@ tile19:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y2
@@ -38135,6 +39203,8 @@ edge_8x8_by1:
 	JNE            average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -38151,6 +39221,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -38201,11 +39282,11 @@ tile20:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_4x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y2
@@ -38246,6 +39327,8 @@ edge_4x8_by2:
 	JNE            average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -38258,6 +39341,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -38296,11 +39386,11 @@ tile21:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_4x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y2
@@ -38345,6 +39435,8 @@ edge_4x8_by1:
 	JNE            average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -38357,6 +39449,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -44993,6 +46092,8 @@ edge_8x8:
 	VBROADCASTI128 (R9)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VMULPS         Y10, Y9, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -45001,12 +46102,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -45053,16 +46167,27 @@ edge_4x8:
 	VBROADCASTI128 (R9)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VMULPS         Y6, Y5, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -45099,14 +46224,23 @@ edge_2x8:
 	VBROADCASTI128 (R9)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VMULPS         Y4, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -45136,13 +46270,21 @@ edge_1x8:
 	VBROADCASTI128 (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VMULPS         Y3, Y2, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -45370,6 +46512,8 @@ edge_8x8:
 	VBROADCASTI128 (R8)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VMULPS         Y9, Y10, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -45378,12 +46522,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -45423,16 +46580,27 @@ edge_4x8:
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VMULPS         Y5, Y6, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -45466,14 +46634,23 @@ edge_2x8:
 	VBROADCASTI128 (R8)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VMULPS         Y3, Y4, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -45502,13 +46679,21 @@ edge_1x8:
 	VBROADCASTI128 (R8), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VMULPS         Y2, Y3, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -45686,11 +46871,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -45846,11 +47031,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -45960,11 +47145,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -46050,11 +47235,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -46131,11 +47316,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -46223,11 +47408,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -46313,11 +47498,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -46444,11 +47629,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -46588,11 +47773,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -46695,11 +47880,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -46782,11 +47967,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -46862,11 +48047,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -46951,11 +48136,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -47038,11 +48223,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -47169,11 +48354,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -47313,11 +48498,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -47420,11 +48605,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -47507,11 +48692,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -47587,11 +48772,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -47676,11 +48861,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -47763,11 +48948,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -57605,6 +58790,8 @@ edge_8x8:
 	VBROADCASTI128 (R9)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VDIVPS         Y10, Y9, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -57613,12 +58800,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -57665,16 +58865,27 @@ edge_4x8:
 	VBROADCASTI128 (R9)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VDIVPS         Y6, Y5, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -57711,14 +58922,23 @@ edge_2x8:
 	VBROADCASTI128 (R9)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VDIVPS         Y4, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -57748,13 +58968,21 @@ edge_1x8:
 	VBROADCASTI128 (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VDIVPS         Y3, Y2, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -57982,6 +59210,8 @@ edge_8x8:
 	VBROADCASTI128 (R8)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VDIVPS         Y9, Y10, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -57990,12 +59220,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -58035,16 +59278,27 @@ edge_4x8:
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VDIVPS         Y5, Y6, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -58078,14 +59332,23 @@ edge_2x8:
 	VBROADCASTI128 (R8)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VDIVPS         Y3, Y4, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -58114,13 +59377,21 @@ edge_1x8:
 	VBROADCASTI128 (R8), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VDIVPS         Y2, Y3, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -58342,6 +59613,8 @@ edge_8x8:
 	VBROADCASTI128 (R9)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VDIVPS         Y10, Y9, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
@@ -58350,12 +59623,25 @@ edge_8x8:
 	VMOVUPS        Y6, 160(DI)
 	VMOVUPS        Y7, 192(DI)
 	VMOVUPS        Y8, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -58395,16 +59681,27 @@ edge_4x8:
 	VBROADCASTI128 (R9)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VDIVPS         Y6, Y5, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, 32(DI)
 	VMOVUPS        Y3, 64(DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -58438,14 +59735,23 @@ edge_2x8:
 	VBROADCASTI128 (R9)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VDIVPS         Y4, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y2, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -58474,13 +59780,21 @@ edge_1x8:
 	VBROADCASTI128 (R9), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VDIVPS         Y3, Y2, Y1
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y1, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -58647,11 +59961,11 @@ TEXT ·sum_dot_vv_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -58856,11 +60170,11 @@ TEXT ·sum_dot_vs_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -62755,11 +64069,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -62848,6 +64162,8 @@ edge_14x8:
 	JNE            average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -62870,6 +64186,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -62939,11 +64272,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -63116,11 +64449,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y2
@@ -63200,6 +64533,8 @@ edge_12x8:
 	JNE            average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -63220,6 +64555,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -63284,11 +64634,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y2
@@ -63444,11 +64794,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y2
@@ -63520,6 +64870,8 @@ edge_10x8:
 	JNE            average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -63538,6 +64890,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -63596,11 +64961,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y2
@@ -63740,11 +65105,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -63807,6 +65172,8 @@ edge_8x8:
 	JNE            average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -63823,6 +65190,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -63875,11 +65253,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y2
@@ -64002,11 +65380,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y2
@@ -64061,6 +65439,8 @@ edge_6x8:
 	JNE            average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -64075,6 +65455,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -64121,11 +65510,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y2
@@ -64232,11 +65621,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -64282,6 +65671,8 @@ edge_4x8:
 	JNE            average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -64294,6 +65685,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -64334,11 +65732,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y2
@@ -64428,11 +65826,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -64470,6 +65868,8 @@ edge_2x8:
 	JNE            average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
 
@@ -64480,6 +65880,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -64512,11 +65917,11 @@ tile13:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -64550,6 +65955,8 @@ edge_1x8:
 	JNE            average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y2, (R8)
 
 next_1x8:
@@ -64559,6 +65966,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -64590,11 +66001,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -64676,11 +66087,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -64760,11 +66171,11 @@ tile16:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -64835,11 +66246,11 @@ tile17:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y2
@@ -64903,6 +66314,8 @@ edge_8x8_by4:
 	JNE            average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -64919,6 +66332,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -64969,11 +66393,11 @@ tile18:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y2
@@ -65039,6 +66463,8 @@ edge_8x8_by2:
 	JNE            average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -65055,6 +66481,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -65105,11 +66542,11 @@ tile19:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_8x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y2
@@ -65179,6 +66616,8 @@ edge_8x8_by1:
 	JNE            average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -65195,6 +66634,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -65245,11 +66695,11 @@ tile20:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_4x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y2
@@ -65296,6 +66746,8 @@ edge_4x8_by2:
 	JNE            average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -65308,6 +66760,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -65346,11 +66805,11 @@ tile21:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_4x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y2
@@ -65399,6 +66858,8 @@ edge_4x8_by1:
 	JNE            average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
@@ -65411,6 +66872,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -65441,6 +66909,2788 @@ average_4x8_by1:
 	VDIVPS 24(SP), Y3, Y3
 	VDIVPS 24(SP), Y4, Y4
 	VDIVPS 24(SP), Y5, Y5
+	JMP    store_4x8_by1
+
+// func sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2(SB), NOSPLIT, $40-8
+	// out[i] = sum of a[i] * b, over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R9
+	ADDQ  160(AX), R9
+	MOVQ  168(AX), R11
+	MOVQ  R9, R12
+	MOVQ  176(AX), R13
+	MOVQ  R13, R9
+	MOVQ  24(AX), BX
+	LEAQ  (R9)(BX*8), BX
+	MOVQ  BX, R14
+	MOVQ  184(AX), R10
+	ADDQ  192(AX), R10
+	MOVQ  200(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*8), BX
+	MOVQ  BX, (SP)
+	CMPQ  32(AX), $0x0b
+	JGE   from11
+	CMPQ  32(AX), $0x05
+	JGE   from5
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x08
+	JGE  from8
+	CMPQ 32(AX), $0x06
+	JGE  from6
+	JMP  tile5
+
+from6:
+	CMPQ 32(AX), $0x07
+	JGE  tile7
+	JMP  tile6
+
+from8:
+	CMPQ 32(AX), $0x09
+	JGE  from9
+	JMP  tile8
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	CMPQ 32(AX), $0x0d
+	JGE  from13
+	CMPQ 32(AX), $0x0c
+	JGE  tile12
+	JMP  tile11
+
+from13:
+	CMPQ 32(AX), $0x0e
+	JGE  from14
+	JMP  tile13
+
+from14:
+	CMPQ 32(AX), $0x0f
+	JGE  tile15
+	JMP  tile14
+
+from16:
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
+
+from19:
+	CMPQ 32(AX), $0x14
+	JGE  from20
+	JMP  tile19
+
+from20:
+	CMPQ 32(AX), $0x15
+	JGE  tile21
+	JMP  tile20
+
+tile0:
+	// Width 104 to 112.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+row_14x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
+
+start_14x8:
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+
+edge_14x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     192(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y14
+	VBROADCASTI128 (R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y0
+	VBROADCASTI128 16(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y1
+	VBROADCASTI128 32(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y2
+	VBROADCASTI128 48(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y3
+	VBROADCASTI128 64(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y4
+	VBROADCASTI128 80(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y5
+	VBROADCASTI128 96(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y6
+	VBROADCASTI128 112(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y7
+	VBROADCASTI128 128(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y8
+	VBROADCASTI128 144(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y9
+	VBROADCASTI128 160(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y10
+	VBROADCASTI128 176(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y11
+	VBROADCASTI128 192(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y12
+	VBROADCASTI128 (R9)(SI*2), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y13
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_14x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_14x8
+
+store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	VMOVUPS Y7, 224(R8)
+	VMOVUPS Y8, 256(R8)
+	VMOVUPS Y9, 288(R8)
+	VMOVUPS Y10, 320(R8)
+	VMOVUPS Y11, 352(R8)
+	VMOVUPS Y12, 384(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_14x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_14x8
+	VZEROUPPER
+	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
+
+empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
+	VBROADCASTSS 80(AX), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y12
+	VMOVAPS      Y0, Y13
+	JMP          store_14x8
+
+modes_14x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   BX, X0, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_14x8
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      128(R8), Y4
+	VMOVUPS      160(R8), Y5
+	VMOVUPS      192(R8), Y6
+	VMOVUPS      224(R8), Y7
+	VMOVUPS      256(R8), Y8
+	VMOVUPS      288(R8), Y9
+	VMOVUPS      320(R8), Y10
+	VMOVUPS      352(R8), Y11
+	VMOVUPS      384(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_14x8
+
+average_14x8:
+	VDIVPS 8(SP), Y0, Y0
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	VDIVPS 8(SP), Y13, Y13
+	JMP    store_14x8
+
+tile1:
+	// Width 96 to 104.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_13x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
+
+start_13x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+
+edge_13x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     192(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y14
+	VBROADCASTI128 (R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y1
+	VBROADCASTI128 16(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y2
+	VBROADCASTI128 32(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y3
+	VBROADCASTI128 48(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y4
+	VBROADCASTI128 64(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y5
+	VBROADCASTI128 80(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y6
+	VBROADCASTI128 96(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y7
+	VBROADCASTI128 112(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y8
+	VBROADCASTI128 128(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y9
+	VBROADCASTI128 144(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y10
+	VBROADCASTI128 160(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y11
+	VBROADCASTI128 176(R9), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y12
+	VBROADCASTI128 (R9)(SI*2), Y15
+	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
+	VFMADD231PS    Y14, Y15, Y13
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_13x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_13x8
+
+store_13x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_13x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_13x8
+	VZEROUPPER
+	RET
+
+empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	JMP          store_13x8
+
+modes_13x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_13x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_13x8
+
+average_13x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	VDIVPS 8(SP), Y13, Y13
+	JMP    store_13x8
+
+tile2:
+	// Width 88 to 96.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_12x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
+
+start_12x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+	VMOVAPS Y2, Y10
+	VMOVAPS Y2, Y11
+	VMOVAPS Y2, Y12
+	VMOVAPS Y2, Y13
+
+edge_12x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y14
+	VBROADCASTI128 (R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y2
+	VBROADCASTI128 16(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y3
+	VBROADCASTI128 32(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y4
+	VBROADCASTI128 48(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y5
+	VBROADCASTI128 64(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y6
+	VBROADCASTI128 80(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y7
+	VBROADCASTI128 96(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y8
+	VBROADCASTI128 112(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y9
+	VBROADCASTI128 128(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y10
+	VBROADCASTI128 144(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y11
+	VBROADCASTI128 160(R9), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y12
+	VBROADCASTI128 (R9)(SI*2), Y15
+	VPSHUFB        Y1, Y15, Y15
+	VFMADD231PS    Y14, Y15, Y13
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_12x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_12x8
+
+store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+	VMOVUPS Y10, 256(R8)
+	VMOVUPS Y11, 288(R8)
+	VMOVUPS Y12, 320(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_12x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_12x8
+	VZEROUPPER
+	RET
+
+bypass_12x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, 288(R8)
+	VMOVNTPS Y12, 320(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_12x8
+
+empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	VMOVAPS      Y2, Y10
+	VMOVAPS      Y2, Y11
+	VMOVAPS      Y2, Y12
+	VMOVAPS      Y2, Y13
+	JMP          store_12x8
+
+modes_12x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_12x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	VMOVUPS      256(R8), Y10
+	VMOVUPS      288(R8), Y11
+	VMOVUPS      320(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_12x8
+
+average_12x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	VDIVPS 8(SP), Y13, Y13
+	JMP    store_12x8
+
+tile3:
+	// Width 80 to 88.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_11x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
+
+start_11x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+	VMOVAPS Y2, Y10
+	VMOVAPS Y2, Y11
+	VMOVAPS Y2, Y12
+
+edge_11x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y13
+	VBROADCASTI128 (R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y2
+	VBROADCASTI128 16(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y3
+	VBROADCASTI128 32(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y4
+	VBROADCASTI128 48(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y5
+	VBROADCASTI128 64(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y6
+	VBROADCASTI128 80(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y7
+	VBROADCASTI128 96(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y8
+	VBROADCASTI128 112(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y9
+	VBROADCASTI128 128(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y10
+	VBROADCASTI128 144(R9), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y11
+	VBROADCASTI128 (R9)(SI*2), Y14
+	VPSHUFB        Y1, Y14, Y14
+	VFMADD231PS    Y13, Y14, Y12
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_11x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_11x8
+
+store_11x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+	VMOVUPS Y10, 256(R8)
+	VMOVUPS Y11, 288(R8)
+	VMOVUPS Y12, (R8)(SI*4)
+
+next_11x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_11x8
+	VZEROUPPER
+	RET
+
+empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	VMOVAPS      Y2, Y10
+	VMOVAPS      Y2, Y11
+	VMOVAPS      Y2, Y12
+	JMP          store_11x8
+
+modes_11x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_11x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	VMOVUPS      256(R8), Y10
+	VMOVUPS      288(R8), Y11
+	VMOVUPS      (R8)(SI*4), Y12
+	JMP          edge_11x8
+
+average_11x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	JMP    store_11x8
+
+tile4:
+	// Width 72 to 80.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_10x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
+
+start_10x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+	VMOVAPS Y2, Y10
+	VMOVAPS Y2, Y11
+
+edge_10x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y12
+	VBROADCASTI128 (R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y2
+	VBROADCASTI128 16(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y3
+	VBROADCASTI128 32(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y4
+	VBROADCASTI128 48(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y5
+	VBROADCASTI128 64(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y6
+	VBROADCASTI128 80(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y7
+	VBROADCASTI128 96(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y8
+	VBROADCASTI128 112(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y9
+	VBROADCASTI128 128(R9), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y10
+	VBROADCASTI128 (R9)(SI*2), Y13
+	VPSHUFB        Y1, Y13, Y13
+	VFMADD231PS    Y12, Y13, Y11
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_10x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_10x8
+
+store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+	VMOVUPS Y10, 256(R8)
+	VMOVUPS Y11, (R8)(SI*4)
+
+next_10x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_10x8
+	VZEROUPPER
+	RET
+
+bypass_10x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	VMOVNTPS Y10, 256(R8)
+	VMOVNTPS Y11, (R8)(SI*4)
+	JMP      next_10x8
+
+empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	VMOVAPS      Y2, Y10
+	VMOVAPS      Y2, Y11
+	JMP          store_10x8
+
+modes_10x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_10x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	VMOVUPS      256(R8), Y10
+	VMOVUPS      (R8)(SI*4), Y11
+	JMP          edge_10x8
+
+average_10x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	JMP    store_10x8
+
+tile5:
+	// Width 64 to 72.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_9x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
+
+start_9x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+	VMOVAPS Y2, Y10
+
+edge_9x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y11
+	VBROADCASTI128 (R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y2
+	VBROADCASTI128 16(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y3
+	VBROADCASTI128 32(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y4
+	VBROADCASTI128 48(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y5
+	VBROADCASTI128 64(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y6
+	VBROADCASTI128 80(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y7
+	VBROADCASTI128 96(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y8
+	VBROADCASTI128 112(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y9
+	VBROADCASTI128 (R9)(SI*2), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VFMADD231PS    Y11, Y12, Y10
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_9x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_9x8
+
+store_9x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+	VMOVUPS Y10, (R8)(SI*4)
+
+next_9x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_9x8
+	VZEROUPPER
+	RET
+
+empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	VMOVAPS      Y2, Y10
+	JMP          store_9x8
+
+modes_9x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_9x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_9x8
+
+average_9x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	JMP    store_9x8
+
+tile6:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 (R9)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8
+
+store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_8x8
+
+tile7:
+	// Width 48 to 56.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_7x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
+
+start_7x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+
+edge_7x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y2
+	VBROADCASTI128 16(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y3
+	VBROADCASTI128 32(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y4
+	VBROADCASTI128 48(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y5
+	VBROADCASTI128 64(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y6
+	VBROADCASTI128 80(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y7
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y9, Y10, Y8
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_7x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_7x8
+
+store_7x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_7x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_7x8
+	VZEROUPPER
+	RET
+
+empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	JMP          store_7x8
+
+modes_7x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_7x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_7x8
+
+average_7x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_7x8
+
+tile8:
+	// Width 40 to 48.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_6x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
+
+start_6x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+
+edge_6x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y2
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y3
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y4
+	VBROADCASTI128 48(R9), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y5
+	VBROADCASTI128 64(R9), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y6
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y7
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_6x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_6x8
+
+store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, (R8)(SI*4)
+
+next_6x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_6x8
+	VZEROUPPER
+	RET
+
+bypass_6x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, (R8)(SI*4)
+	JMP      next_6x8
+
+empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	JMP          store_6x8
+
+modes_6x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_6x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      (R8)(SI*4), Y7
+	JMP          edge_6x8
+
+average_6x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	JMP    store_6x8
+
+tile9:
+	// Width 32 to 40.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_5x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
+
+start_5x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+
+edge_5x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y7
+	VBROADCASTI128 (R9), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y7, Y8, Y2
+	VBROADCASTI128 16(R9), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y7, Y8, Y3
+	VBROADCASTI128 32(R9), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y7, Y8, Y4
+	VBROADCASTI128 48(R9), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y7, Y8, Y5
+	VBROADCASTI128 (R9)(SI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y7, Y8, Y6
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_5x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_5x8
+
+store_5x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, (R8)(SI*4)
+
+next_5x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_5x8
+	VZEROUPPER
+	RET
+
+empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	JMP          store_5x8
+
+modes_5x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_5x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
+	JMP          edge_5x8
+
+average_5x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	JMP    store_5x8
+
+tile10:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8
+
+store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	JMP    store_4x8
+
+tile11:
+	// Width 16 to 24.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_3x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
+
+start_3x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+
+edge_3x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VFMADD231PS    Y5, Y6, Y2
+	VBROADCASTI128 16(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VFMADD231PS    Y5, Y6, Y3
+	VBROADCASTI128 (R9)(SI*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VFMADD231PS    Y5, Y6, Y4
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_3x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_3x8
+
+store_3x8:
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_3x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_3x8
+	VZEROUPPER
+	RET
+
+empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	JMP          store_3x8
+
+modes_3x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_3x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_3x8
+
+average_3x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	JMP    store_3x8
+
+tile12:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     14(BX)(SI*2)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTI128 (R9)(SI*2), Y5
+	VPSHUFB        Y1, Y5, Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_2x8
+
+store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	JMP    store_2x8
+
+tile13:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_1x8:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y2
+
+edge_1x8:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     15(BX)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y3
+	VBROADCASTI128 (R9), Y4
+	VPSHUFB        Y1, Y4, Y4
+	VFMADD231PS    Y3, Y4, Y2
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_1x8
+	TESTB          $0x02, 64(AX)
+	JNE            average_1x8
+
+store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y2, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y2
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 8(SP), Y2, Y2
+	JMP    store_1x8
+
+tile14:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x4:
+	MOVQ         (R14)(CX*8), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   6(BX)(SI*2)
+	MOVQ         (R13)(CX*8), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y4
+	VPBROADCASTQ (R9), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTQ (R9)(SI*2), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X2, (R8)
+	VMOVUPS X3, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X2
+	VMOVUPS      (R8)(SI*4), X3
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	JMP    store_2x4
+
+tile15:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+
+edge_2x2:
+	MOVQ         (R14)(CX*8), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   2(BX)(SI*2)
+	MOVQ         (R13)(CX*8), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y4
+	VPBROADCASTD (R9), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VPBROADCASTD (R9)(SI*2), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X2, (R8)
+	VMOVSD X3, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X2
+	VMOVSD       (R8)(SI*4), X3
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	JMP    store_2x2
+
+tile16:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_1x1:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y2
+
+edge_1x1:
+	MOVQ         (R14)(CX*8), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVQ         (R13)(CX*8), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y3
+	VPBROADCASTW (R9), Y4
+	VPSHUFB      Y1, Y4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X2, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y2
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 8(SP), Y2, Y2
+	JMP    store_1x1
+
+tile17:
+	// 2 x 32 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_8x8_by4:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
+
+start_8x8_by4:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_by4:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     127(BX)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTSS   4(R10), Y10
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 112(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_by4
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_by4
+
+store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+
+next_8x8_by4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_by4
+	VZEROUPPER
+	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by4
+
+empty_8x8_by4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by4
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_by4
+
+modes_8x8_by4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by4
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	JMP          edge_8x8_by4
+
+average_8x8_by4:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_8x8_by4
+
+tile18:
+	// 4 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_8x8_by2:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
+
+start_8x8_by2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_by2:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     127(BX)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTSS   4(R10), Y10
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTSS   8(R10), Y10
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTSS   12(R10), Y10
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 112(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_by2
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_by2
+
+store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+
+next_8x8_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_by2
+	VZEROUPPER
+	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by2
+
+empty_8x8_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_by2
+
+modes_8x8_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by2
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	JMP          edge_8x8_by2
+
+average_8x8_by2:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_8x8_by2
+
+tile19:
+	// 8 x 8 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_8x8_by1:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
+
+start_8x8_by1:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_by1:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     127(BX)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTSS   4(R10), Y10
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTSS   8(R10), Y10
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTSS   12(R10), Y10
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTSS   16(R10), Y10
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTSS   20(R10), Y10
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTSS   24(R10), Y10
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTSS   28(R10), Y10
+	VBROADCASTI128 112(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_by1
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_by1
+
+store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, 224(R8)
+
+next_8x8_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_by1
+	VZEROUPPER
+	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by1
+
+empty_8x8_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by1
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_by1
+
+modes_8x8_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      224(R8), Y9
+	JMP          edge_8x8_by1
+
+average_8x8_by1:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_8x8_by1
+
+tile20:
+	// 2 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_4x8_by2:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
+
+start_4x8_by2:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_by2:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     63(BX)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTSS   4(R10), Y6
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTI128 48(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_by2
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_by2
+
+store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+
+next_4x8_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_by2
+	VZEROUPPER
+	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by2
+
+empty_4x8_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_by2
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_by2
+
+modes_4x8_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_by2
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	JMP          edge_4x8_by2
+
+average_4x8_by2:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	JMP    store_4x8_by2
+
+tile21:
+	// 4 x 8 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+
+row_4x8_by1:
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
+
+start_4x8_by1:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_by1:
+	MOVQ           (R14)(CX*8), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     63(BX)
+	MOVQ           (R13)(CX*8), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTSS   4(R10), Y6
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTSS   8(R10), Y6
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTSS   12(R10), Y6
+	VBROADCASTI128 48(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_by1
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_by1
+
+store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+
+next_4x8_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_by1
+	VZEROUPPER
+	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	JMP      next_4x8_by1
+
+empty_4x8_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_by1
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_by1
+
+modes_4x8_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_by1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	JMP          edge_4x8_by1
+
+average_4x8_by1:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8_by1
 
 // func sum_dlhs_copy_lhs_vv_max_gsg_bf16_int64_avx2(args *abi.Args)
@@ -65505,11 +69755,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -65618,11 +69868,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -65708,11 +69958,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -65790,11 +70040,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -65884,11 +70134,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -65976,11 +70226,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -66121,11 +70371,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -66271,11 +70521,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -66389,11 +70639,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -66495,11 +70745,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -66617,11 +70867,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -66737,11 +70987,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -66873,11 +71123,11 @@ TEXT ·sum_dlhs_add_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -67167,11 +71417,11 @@ TEXT ·sum_dlhs_add_sv_mean_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -67353,11 +71603,11 @@ TEXT ·sum_dlhs_add_sv_max_gsg_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -67583,11 +71833,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -67756,11 +72006,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -67891,11 +72141,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -68011,11 +72261,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -68150,11 +72400,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -68287,11 +72537,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -68472,11 +72722,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -68638,11 +72888,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -68770,11 +73020,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -68889,11 +73139,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -69025,11 +73275,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -69159,11 +73409,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -69335,11 +73585,11 @@ TEXT ·sum_dlhs_add_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -69611,11 +73861,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -69744,11 +73994,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -69840,11 +74090,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -69916,11 +74166,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -69985,11 +74235,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -70063,11 +74313,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -70139,11 +74389,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -70241,11 +74491,11 @@ TEXT ·sum_drhs_sub_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -70455,6 +74705,8 @@ edge_8x8:
 	VBROADCASTI128 (R8)(SI*2), Y10
 	VPSHUFB        Y0, Y10, Y10
 	VXORPS         Y1, Y10, Y9
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
@@ -70463,12 +74715,25 @@ edge_8x8:
 	VMOVUPS        Y7, 160(DI)
 	VMOVUPS        Y8, 192(DI)
 	VMOVUPS        Y9, (DI)(SI*4)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, 96(DI)
+	VMOVNTPS Y6, 128(DI)
+	VMOVNTPS Y7, 160(DI)
+	VMOVNTPS Y8, 192(DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -70498,16 +74763,27 @@ edge_4x8:
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y0, Y6, Y6
 	VXORPS         Y1, Y6, Y5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
 	VMOVUPS        Y5, (DI)(SI*4)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -70531,14 +74807,23 @@ edge_2x8:
 	VBROADCASTI128 (R8)(SI*2), Y4
 	VPSHUFB        Y0, Y4, Y4
 	VXORPS         Y1, Y4, Y3
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, (DI)(SI*4)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -70557,13 +74842,21 @@ edge_1x8:
 	VBROADCASTI128 (R8), Y3
 	VPSHUFB        Y0, Y3, Y3
 	VXORPS         Y1, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y2, (DI)
-	ADDQ           R13, DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -70840,11 +75133,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -70991,11 +75284,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -71101,11 +75394,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -71189,11 +75482,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -71269,11 +75562,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -71359,11 +75652,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -71447,11 +75740,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -71567,11 +75860,11 @@ TEXT ·sum_drhs_sub_vs_mean_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -71771,11 +76064,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -71888,11 +76181,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -71980,11 +76273,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -72063,11 +76356,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -72159,11 +76452,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -72253,11 +76546,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -72380,11 +76673,11 @@ TEXT ·sum_drhs_sub_vs_max_gsg_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -72615,11 +76908,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -72788,11 +77081,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -72923,11 +77216,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -73043,11 +77336,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -73182,11 +77475,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -73319,11 +77612,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -73504,11 +77797,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -73685,11 +77978,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -73824,11 +78117,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -73946,11 +78239,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -74089,11 +78382,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -74230,11 +78523,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -74417,11 +78710,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -74583,11 +78876,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -74715,11 +79008,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -74834,11 +79127,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -74970,11 +79263,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -75104,11 +79397,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -75280,11 +79573,11 @@ TEXT ·sum_dlhs_sub_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -75572,11 +79865,11 @@ TEXT ·sum_drhs_sub_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -75882,11 +80175,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -76056,11 +80349,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -76192,11 +80485,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -76313,11 +80606,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -76453,11 +80746,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -76591,11 +80884,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -76766,11 +81059,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -76936,11 +81229,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -77060,11 +81353,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -77160,11 +81453,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -77251,11 +81544,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -77353,11 +81646,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -77453,11 +81746,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -77600,11 +81893,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -77754,11 +82047,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -77871,11 +82164,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -77968,11 +82261,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -78058,11 +82351,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -78157,11 +82450,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -78254,11 +82547,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -78390,11 +82683,11 @@ TEXT ·sum_dlhs_mul_sv_mean_bf16_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -78624,11 +82917,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -78760,11 +83053,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -78867,11 +83160,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -78963,11 +83256,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -79074,11 +83367,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -79183,11 +83476,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -79338,11 +83631,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -79467,11 +83760,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -79571,11 +83864,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -79666,11 +83959,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -79774,11 +84067,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -79880,11 +84173,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -80026,11 +84319,11 @@ TEXT ·sum_dlhs_mul_sv_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -80289,11 +84582,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -80466,11 +84759,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -80603,11 +84896,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -80724,11 +85017,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -80865,11 +85158,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -81004,11 +85297,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -81190,11 +85483,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -81367,11 +85660,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -81504,11 +85797,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -81625,11 +85918,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -81766,11 +86059,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -81905,11 +86198,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -82091,11 +86384,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -82261,11 +86554,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -82395,11 +86688,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -82515,11 +86808,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -82653,11 +86946,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -82789,11 +87082,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -82966,11 +87259,11 @@ TEXT ·sum_dlhs_mul_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -83260,11 +87553,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -83471,11 +87764,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -83615,11 +87908,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -83725,11 +88018,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -83821,11 +88114,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -83933,11 +88226,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -84043,11 +88336,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -84177,11 +88470,11 @@ TEXT ·sum_dlhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -84386,11 +88679,11 @@ TEXT ·sum_drhs_div_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -84632,11 +88925,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -84827,11 +89120,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -84964,11 +89257,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -85071,11 +89364,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -85166,11 +89459,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -85275,11 +89568,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -85382,11 +89675,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -85646,6 +89939,8 @@ edge_8x8:
 	VDIVPS         Y11, Y12, Y11
 	VMULPS         Y11, Y10, Y10
 	VXORPS         Y1, Y10, Y9
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
@@ -85654,12 +89949,25 @@ edge_8x8:
 	VMOVUPS        Y7, 160(DI)
 	VMOVUPS        Y8, 192(DI)
 	VMOVUPS        Y9, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, 96(DI)
+	VMOVNTPS Y6, 128(DI)
+	VMOVNTPS Y7, 160(DI)
+	VMOVNTPS Y8, 192(DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -85737,16 +90045,27 @@ edge_4x8:
 	VDIVPS         Y7, Y8, Y7
 	VMULPS         Y7, Y6, Y6
 	VXORPS         Y1, Y6, Y5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
 	VMOVUPS        Y5, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -85804,14 +90123,23 @@ edge_2x8:
 	VDIVPS         Y5, Y6, Y5
 	VMULPS         Y5, Y4, Y4
 	VXORPS         Y1, Y4, Y3
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -85857,13 +90185,21 @@ edge_1x8:
 	VDIVPS         Y4, Y5, Y4
 	VMULPS         Y4, Y3, Y3
 	VXORPS         Y1, Y3, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y2, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -86403,6 +90739,8 @@ edge_8x8:
 	VDIVPS         Y11, Y13, Y11
 	VMULPS         Y11, Y12, Y11
 	VXORPS         Y1, Y11, Y9
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_8x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
@@ -86411,12 +90749,25 @@ edge_8x8:
 	VMOVUPS        Y7, 160(DI)
 	VMOVUPS        Y8, 192(DI)
 	VMOVUPS        Y9, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, 96(DI)
+	VMOVNTPS Y6, 128(DI)
+	VMOVNTPS Y7, 160(DI)
+	VMOVNTPS Y8, 192(DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -86487,16 +90838,27 @@ edge_4x8:
 	VDIVPS         Y7, Y9, Y7
 	VMULPS         Y7, Y8, Y7
 	VXORPS         Y1, Y7, Y5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
 	VMOVUPS        Y5, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -86551,14 +90913,23 @@ edge_2x8:
 	VDIVPS         Y5, Y7, Y5
 	VMULPS         Y5, Y6, Y5
 	VXORPS         Y1, Y5, Y3
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -86603,13 +90974,21 @@ edge_1x8:
 	VDIVPS         Y4, Y6, Y4
 	VMULPS         Y4, Y5, Y4
 	VXORPS         Y1, Y4, Y2
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y2, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -87012,11 +91391,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -87190,11 +91569,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -87318,11 +91697,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -87420,11 +91799,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -87512,11 +91891,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -87616,11 +91995,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -87718,11 +92097,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -87873,11 +92252,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -88103,11 +92482,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -88262,11 +92641,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -88385,11 +92764,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -88493,11 +92872,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -88618,11 +92997,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -88741,11 +93120,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -88904,11 +93283,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -89066,11 +93445,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -89187,11 +93566,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -89286,11 +93665,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -89377,11 +93756,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -89478,11 +93857,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -89577,11 +93956,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -89714,11 +94093,11 @@ TEXT ·sum_dlhs_div_sv_mean_bf16_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -89945,11 +94324,11 @@ TEXT ·sum_drhs_div_vs_mean_bf16_int64_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -90214,11 +94593,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -90428,11 +94807,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -90580,11 +94959,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -90700,11 +95079,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -90807,11 +95186,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -90929,11 +95308,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -91049,11 +95428,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -91215,11 +95594,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -91351,11 +95730,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -91458,11 +95837,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -91554,11 +95933,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -91665,11 +96044,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -91774,11 +96153,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -91935,11 +96314,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -92102,11 +96481,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -92230,11 +96609,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -92342,11 +96721,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -92474,11 +96853,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -92604,11 +96983,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -92774,11 +97153,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -92903,11 +97282,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -93007,11 +97386,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -93102,11 +97481,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -93210,11 +97589,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -93316,11 +97695,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -93462,11 +97841,11 @@ TEXT ·sum_dlhs_div_sv_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -93713,11 +98092,11 @@ TEXT ·sum_drhs_div_vs_max_gsggg_bf16_int64_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -94000,11 +98379,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -94160,11 +98539,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -94285,11 +98664,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -94396,11 +98775,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -94525,11 +98904,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -94652,11 +99031,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -94831,11 +99210,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -95012,11 +99391,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -95151,11 +99530,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -95273,11 +99652,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -95416,11 +99795,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -95557,11 +99936,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -95744,11 +100123,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -95933,11 +100312,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -96076,11 +100455,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -96200,11 +100579,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -96347,11 +100726,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -96492,11 +100871,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -96681,11 +101060,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -96855,11 +101234,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -96991,11 +101370,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -97112,11 +101491,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -97252,11 +101631,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -97390,11 +101769,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -97568,11 +101947,11 @@ TEXT ·sum_dlhs_div_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -97869,11 +102248,11 @@ TEXT ·sum_drhs_div_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -98189,11 +102568,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -98371,11 +102750,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -98511,11 +102890,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -98634,11 +103013,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -98778,11 +103157,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -98920,11 +103299,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -99091,11 +103470,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -99212,11 +103591,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -99309,11 +103688,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -99392,11 +103771,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -99471,11 +103850,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -99556,11 +103935,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -99639,11 +104018,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -99799,6 +104178,8 @@ edge_8x8:
 	VMOVUPS      Y9, Y6
 	VMOVUPS      Y9, Y7
 	VMOVUPS      Y9, Y8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
@@ -99807,12 +104188,25 @@ edge_8x8:
 	VMOVUPS      Y6, 160(DI)
 	VMOVUPS      Y7, 192(DI)
 	VMOVUPS      Y8, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -99846,16 +104240,27 @@ edge_4x8:
 	VMOVUPS      Y5, Y2
 	VMOVUPS      Y5, Y3
 	VMOVUPS      Y5, Y4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -99887,14 +104292,23 @@ edge_2x8:
 	VMULPS       Y4, Y3, Y3
 	VMOVUPS      Y3, Y1
 	VMOVUPS      Y3, Y2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -99923,13 +104337,21 @@ edge_1x8:
 	VPSHUFB      Y0, Y3, Y3
 	VMULPS       Y3, Y2, Y2
 	VMOVUPS      Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -100110,11 +104532,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -100257,11 +104679,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -100371,11 +104793,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -100467,11 +104889,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -100557,11 +104979,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -100655,11 +105077,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -100751,11 +105173,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -100898,11 +105320,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y2
@@ -101030,11 +105452,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -101138,11 +105560,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -101232,11 +105654,11 @@ tile3:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -101322,11 +105744,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -101418,11 +105840,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -101512,11 +105934,11 @@ tile6:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -101649,11 +106071,11 @@ TEXT ·sum_dlhs_dot_sv_mean_bf16_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -101863,11 +106285,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -101988,11 +106410,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -102091,11 +106513,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -102186,11 +106608,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -102291,11 +106713,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -102394,11 +106816,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -102549,11 +106971,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -102661,11 +107083,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -102759,11 +107181,11 @@ tile2:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -102853,11 +107275,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -102953,11 +107375,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -103051,11 +107473,11 @@ tile5:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -103197,11 +107619,11 @@ TEXT ·sum_dlhs_dot_sv_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -103446,11 +107868,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -103668,11 +108090,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -103872,11 +108294,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -104070,11 +108492,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -104276,11 +108698,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -104480,11 +108902,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -104761,11 +109183,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -104983,11 +109405,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -105187,11 +109609,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -105385,11 +109807,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -105591,11 +110013,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -105795,11 +110217,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -106076,11 +110498,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y3
@@ -106277,11 +110699,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y3
@@ -106464,11 +110886,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y3
@@ -106647,11 +111069,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y3
@@ -106836,11 +111258,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y3
@@ -107023,11 +111445,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -107266,11 +111688,11 @@ TEXT ·sum_dlhs_dot_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y2
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y3
@@ -107576,7 +111998,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X11
 	VPACKUSDW    X11, X2, X2
-	VMOVUPS      X2, (DI)
 	VCMPPS       $0x03, Y3, Y3, Y10
 	VPSRLD       $0x10, Y3, Y11
 	VPAND        Y0, Y11, Y11
@@ -107586,7 +112007,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X11
 	VPACKUSDW    X11, X3, X3
-	VMOVUPS      X3, 16(DI)
 	VCMPPS       $0x03, Y4, Y4, Y10
 	VPSRLD       $0x10, Y4, Y11
 	VPAND        Y0, Y11, Y11
@@ -107596,7 +112016,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X11
 	VPACKUSDW    X11, X4, X4
-	VMOVUPS      X4, 32(DI)
 	VCMPPS       $0x03, Y5, Y5, Y10
 	VPSRLD       $0x10, Y5, Y11
 	VPAND        Y0, Y11, Y11
@@ -107606,7 +112025,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X11
 	VPACKUSDW    X11, X5, X5
-	VMOVUPS      X5, 48(DI)
 	VCMPPS       $0x03, Y6, Y6, Y10
 	VPSRLD       $0x10, Y6, Y11
 	VPAND        Y0, Y11, Y11
@@ -107616,7 +112034,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y6, Y6
 	VEXTRACTI128 $0x01, Y6, X11
 	VPACKUSDW    X11, X6, X6
-	VMOVUPS      X6, 64(DI)
 	VCMPPS       $0x03, Y7, Y7, Y10
 	VPSRLD       $0x10, Y7, Y11
 	VPAND        Y0, Y11, Y11
@@ -107626,7 +112043,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y7, Y7
 	VEXTRACTI128 $0x01, Y7, X11
 	VPACKUSDW    X11, X7, X7
-	VMOVUPS      X7, 80(DI)
 	VCMPPS       $0x03, Y8, Y8, Y10
 	VPSRLD       $0x10, Y8, Y11
 	VPAND        Y0, Y11, Y11
@@ -107636,7 +112052,6 @@ edge_8x8:
 	VPSRLD       $0x10, Y8, Y8
 	VEXTRACTI128 $0x01, Y8, X11
 	VPACKUSDW    X11, X8, X8
-	VMOVUPS      X8, 96(DI)
 	VCMPPS       $0x03, Y9, Y9, Y10
 	VPSRLD       $0x10, Y9, Y11
 	VPAND        Y0, Y11, Y11
@@ -107646,6 +112061,13 @@ edge_8x8:
 	VPSRLD       $0x10, Y9, Y9
 	VEXTRACTI128 $0x01, Y9, X11
 	VPACKUSDW    X11, X9, X9
+	VMOVUPS      X2, (DI)
+	VMOVUPS      X3, 16(DI)
+	VMOVUPS      X4, 32(DI)
+	VMOVUPS      X5, 48(DI)
+	VMOVUPS      X6, 64(DI)
+	VMOVUPS      X7, 80(DI)
+	VMOVUPS      X8, 96(DI)
 	VMOVUPS      X9, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -107683,7 +112105,6 @@ edge_4x8:
 	VPSRLD       $0x10, Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X7
 	VPACKUSDW    X7, X2, X2
-	VMOVUPS      X2, (DI)
 	VCMPPS       $0x03, Y3, Y3, Y6
 	VPSRLD       $0x10, Y3, Y7
 	VPAND        Y0, Y7, Y7
@@ -107693,7 +112114,6 @@ edge_4x8:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X7
 	VPACKUSDW    X7, X3, X3
-	VMOVUPS      X3, 16(DI)
 	VCMPPS       $0x03, Y4, Y4, Y6
 	VPSRLD       $0x10, Y4, Y7
 	VPAND        Y0, Y7, Y7
@@ -107703,7 +112123,6 @@ edge_4x8:
 	VPSRLD       $0x10, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X7
 	VPACKUSDW    X7, X4, X4
-	VMOVUPS      X4, 32(DI)
 	VCMPPS       $0x03, Y5, Y5, Y6
 	VPSRLD       $0x10, Y5, Y7
 	VPAND        Y0, Y7, Y7
@@ -107713,6 +112132,9 @@ edge_4x8:
 	VPSRLD       $0x10, Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X7
 	VPACKUSDW    X7, X5, X5
+	VMOVUPS      X2, (DI)
+	VMOVUPS      X3, 16(DI)
+	VMOVUPS      X4, 32(DI)
 	VMOVUPS      X5, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -107748,7 +112170,6 @@ edge_2x8:
 	VPSRLD       $0x10, Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X5
 	VPACKUSDW    X5, X2, X2
-	VMOVUPS      X2, (DI)
 	VCMPPS       $0x03, Y3, Y3, Y4
 	VPSRLD       $0x10, Y3, Y5
 	VPAND        Y0, Y5, Y5
@@ -107758,6 +112179,7 @@ edge_2x8:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X5
 	VPACKUSDW    X5, X3, X3
+	VMOVUPS      X2, (DI)
 	VMOVUPS      X3, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -107825,7 +112247,6 @@ edge_2x4:
 	VPSRLD       $0x10, Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X5
 	VPACKUSDW    X5, X2, X2
-	VMOVSD       X2, (DI)
 	VCMPPS       $0x03, Y3, Y3, Y4
 	VPSRLD       $0x10, Y3, Y5
 	VPAND        Y0, Y5, Y5
@@ -107835,6 +112256,7 @@ edge_2x4:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X5
 	VPACKUSDW    X5, X3, X3
+	VMOVSD       X2, (DI)
 	VMOVSD       X3, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -107870,7 +112292,6 @@ edge_2x2:
 	VPSRLD       $0x10, Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X5
 	VPACKUSDW    X5, X2, X2
-	VMOVSS       X2, (DI)
 	VCMPPS       $0x03, Y3, Y3, Y4
 	VPSRLD       $0x10, Y3, Y5
 	VPAND        Y0, Y5, Y5
@@ -107880,6 +112301,7 @@ edge_2x2:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X5
 	VPACKUSDW    X5, X3, X3
+	VMOVSS       X2, (DI)
 	VMOVSS       X3, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -108041,7 +112463,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y3, Y3
 	VEXTRACTI128   $0x01, Y3, X12
 	VPACKUSDW      X12, X3, X3
-	VMOVUPS        X3, (DI)
 	VCMPPS         $0x03, Y4, Y4, Y11
 	VPSRLD         $0x10, Y4, Y12
 	VPAND          Y1, Y12, Y12
@@ -108051,7 +112472,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X12
 	VPACKUSDW      X12, X4, X4
-	VMOVUPS        X4, 16(DI)
 	VCMPPS         $0x03, Y5, Y5, Y11
 	VPSRLD         $0x10, Y5, Y12
 	VPAND          Y1, Y12, Y12
@@ -108061,7 +112481,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X12
 	VPACKUSDW      X12, X5, X5
-	VMOVUPS        X5, 32(DI)
 	VCMPPS         $0x03, Y6, Y6, Y11
 	VPSRLD         $0x10, Y6, Y12
 	VPAND          Y1, Y12, Y12
@@ -108071,7 +112490,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y6, Y6
 	VEXTRACTI128   $0x01, Y6, X12
 	VPACKUSDW      X12, X6, X6
-	VMOVUPS        X6, 48(DI)
 	VCMPPS         $0x03, Y7, Y7, Y11
 	VPSRLD         $0x10, Y7, Y12
 	VPAND          Y1, Y12, Y12
@@ -108081,7 +112499,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y7, Y7
 	VEXTRACTI128   $0x01, Y7, X12
 	VPACKUSDW      X12, X7, X7
-	VMOVUPS        X7, 64(DI)
 	VCMPPS         $0x03, Y8, Y8, Y11
 	VPSRLD         $0x10, Y8, Y12
 	VPAND          Y1, Y12, Y12
@@ -108091,7 +112508,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y8, Y8
 	VEXTRACTI128   $0x01, Y8, X12
 	VPACKUSDW      X12, X8, X8
-	VMOVUPS        X8, 80(DI)
 	VCMPPS         $0x03, Y9, Y9, Y11
 	VPSRLD         $0x10, Y9, Y12
 	VPAND          Y1, Y12, Y12
@@ -108101,7 +112517,6 @@ edge_8x8:
 	VPSRLD         $0x10, Y9, Y9
 	VEXTRACTI128   $0x01, Y9, X12
 	VPACKUSDW      X12, X9, X9
-	VMOVUPS        X9, 96(DI)
 	VCMPPS         $0x03, Y10, Y10, Y11
 	VPSRLD         $0x10, Y10, Y12
 	VPAND          Y1, Y12, Y12
@@ -108111,6 +112526,13 @@ edge_8x8:
 	VPSRLD         $0x10, Y10, Y10
 	VEXTRACTI128   $0x01, Y10, X12
 	VPACKUSDW      X12, X10, X10
+	VMOVUPS        X3, (DI)
+	VMOVUPS        X4, 16(DI)
+	VMOVUPS        X5, 32(DI)
+	VMOVUPS        X6, 48(DI)
+	VMOVUPS        X7, 64(DI)
+	VMOVUPS        X8, 80(DI)
+	VMOVUPS        X9, 96(DI)
 	VMOVUPS        X10, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
@@ -108167,7 +112589,6 @@ edge_4x8:
 	VPSRLD         $0x10, Y3, Y3
 	VEXTRACTI128   $0x01, Y3, X8
 	VPACKUSDW      X8, X3, X3
-	VMOVUPS        X3, (DI)
 	VCMPPS         $0x03, Y4, Y4, Y7
 	VPSRLD         $0x10, Y4, Y8
 	VPAND          Y1, Y8, Y8
@@ -108177,7 +112598,6 @@ edge_4x8:
 	VPSRLD         $0x10, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X8
 	VPACKUSDW      X8, X4, X4
-	VMOVUPS        X4, 16(DI)
 	VCMPPS         $0x03, Y5, Y5, Y7
 	VPSRLD         $0x10, Y5, Y8
 	VPAND          Y1, Y8, Y8
@@ -108187,7 +112607,6 @@ edge_4x8:
 	VPSRLD         $0x10, Y5, Y5
 	VEXTRACTI128   $0x01, Y5, X8
 	VPACKUSDW      X8, X5, X5
-	VMOVUPS        X5, 32(DI)
 	VCMPPS         $0x03, Y6, Y6, Y7
 	VPSRLD         $0x10, Y6, Y8
 	VPAND          Y1, Y8, Y8
@@ -108197,6 +112616,9 @@ edge_4x8:
 	VPSRLD         $0x10, Y6, Y6
 	VEXTRACTI128   $0x01, Y6, X8
 	VPACKUSDW      X8, X6, X6
+	VMOVUPS        X3, (DI)
+	VMOVUPS        X4, 16(DI)
+	VMOVUPS        X5, 32(DI)
 	VMOVUPS        X6, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
@@ -108247,7 +112669,6 @@ edge_2x8:
 	VPSRLD         $0x10, Y3, Y3
 	VEXTRACTI128   $0x01, Y3, X6
 	VPACKUSDW      X6, X3, X3
-	VMOVUPS        X3, (DI)
 	VCMPPS         $0x03, Y4, Y4, Y5
 	VPSRLD         $0x10, Y4, Y6
 	VPAND          Y1, Y6, Y6
@@ -108257,6 +112678,7 @@ edge_2x8:
 	VPSRLD         $0x10, Y4, Y4
 	VEXTRACTI128   $0x01, Y4, X6
 	VPACKUSDW      X6, X4, X4
+	VMOVUPS        X3, (DI)
 	VMOVUPS        X4, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
@@ -108354,7 +112776,6 @@ edge_2x4:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X6
 	VPACKUSDW    X6, X3, X3
-	VMOVSD       X3, (DI)
 	VCMPPS       $0x03, Y4, Y4, Y5
 	VPSRLD       $0x10, Y4, Y6
 	VPAND        Y1, Y6, Y6
@@ -108364,6 +112785,7 @@ edge_2x4:
 	VPSRLD       $0x10, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X6
 	VPACKUSDW    X6, X4, X4
+	VMOVSD       X3, (DI)
 	VMOVSD       X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -108416,7 +112838,6 @@ edge_2x2:
 	VPSRLD       $0x10, Y3, Y3
 	VEXTRACTI128 $0x01, Y3, X6
 	VPACKUSDW    X6, X3, X3
-	VMOVSS       X3, (DI)
 	VCMPPS       $0x03, Y4, Y4, Y5
 	VPSRLD       $0x10, Y4, Y6
 	VPAND        Y1, Y6, Y6
@@ -108426,6 +112847,7 @@ edge_2x2:
 	VPSRLD       $0x10, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X6
 	VPACKUSDW    X6, X4, X4
+	VMOVSS       X3, (DI)
 	VMOVSS       X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -108583,16 +113005,27 @@ edge_4x8:
 	VMULPS         Y6, Y7, Y9
 	VBLENDVPS      Y8, Y7, Y9, Y5
 	ADDQ           232(AX), R10
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
 	VMOVUPS        Y5, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -108632,14 +113065,23 @@ edge_2x8:
 	VMULPS         Y4, Y5, Y7
 	VBLENDVPS      Y6, Y5, Y7, Y3
 	ADDQ           232(AX), R10
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -108669,13 +113111,21 @@ edge_1x8:
 	VMULPS         Y3, Y4, Y6
 	VBLENDVPS      Y5, Y4, Y6, Y2
 	ADDQ           232(AX), R10
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y2, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -108949,16 +113399,27 @@ edge_4x8:
 	VBLENDVPS      Y10, Y8, Y11, Y10
 	VBLENDVPS      Y9, Y8, Y10, Y6
 	ADDQ           264(AX), R11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y3, (DI)
 	VMOVUPS        Y4, 32(DI)
 	VMOVUPS        Y5, 64(DI)
 	VMOVUPS        Y6, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y3, (DI)
+	VMOVNTPS Y4, 32(DI)
+	VMOVNTPS Y5, 64(DI)
+	VMOVNTPS Y6, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -109019,14 +113480,23 @@ edge_2x8:
 	VBLENDVPS      Y8, Y6, Y9, Y8
 	VBLENDVPS      Y7, Y6, Y8, Y4
 	ADDQ           264(AX), R11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y3, (DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y3, (DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -109072,13 +113542,21 @@ edge_1x8:
 	VBLENDVPS      Y7, Y5, Y8, Y7
 	VBLENDVPS      Y6, Y5, Y7, Y3
 	ADDQ           264(AX), R11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y3, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y3, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -109389,16 +113867,27 @@ edge_4x8:
 	VADDPS         Y7, Y9, Y5
 	ADDQ           232(AX), R10
 	ADDQ           264(AX), R11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, 32(DI)
 	VMOVUPS        Y4, 64(DI)
 	VMOVUPS        Y5, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -109445,14 +113934,23 @@ edge_2x8:
 	VADDPS         Y5, Y7, Y3
 	ADDQ           232(AX), R10
 	ADDQ           264(AX), R11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y2, (DI)
 	VMOVUPS        Y3, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -109486,13 +113984,21 @@ edge_1x8:
 	VADDPS         Y4, Y6, Y2
 	ADDQ           232(AX), R10
 	ADDQ           264(AX), R11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y2, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -109811,16 +114317,27 @@ edge_4x8:
 	VADDPS         Y8, Y11, Y6
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
 	VMOVUPS        Y3, (DI)
 	VMOVUPS        Y4, 32(DI)
 	VMOVUPS        Y5, 64(DI)
 	VMOVUPS        Y6, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y3, (DI)
+	VMOVNTPS Y4, 32(DI)
+	VMOVNTPS Y5, 64(DI)
+	VMOVNTPS Y6, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -109893,14 +114410,23 @@ edge_2x8:
 	VADDPS         Y6, Y9, Y4
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_2x8
 	VMOVUPS        Y3, (DI)
 	VMOVUPS        Y4, (DI)(SI*4)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y3, (DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -109953,13 +114479,21 @@ edge_1x8:
 	VADDPS         Y5, Y8, Y3
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
 	VMOVUPS        Y3, (DI)
-	ADDQ           104(AX), DI
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y3, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -111065,2631 +115599,3 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
-
-// func sum_weighted_gs_bf16_int64_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_weighted_gs_bf16_int64_avx2(SB), NOSPLIT, $40-8
-	// out[i] = sum of a[i] * b, over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
-	MOVQ  168(AX), R11
-	MOVQ  R9, R12
-	MOVQ  176(AX), R13
-	MOVQ  R13, R9
-	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*8), BX
-	MOVQ  BX, R14
-	MOVQ  184(AX), R10
-	ADDQ  192(AX), R10
-	MOVQ  200(AX), R15
-	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R10
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*8), BX
-	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	JMP  tile8
-
-from9:
-	CMPQ 32(AX), $0x0a
-	JGE  tile10
-	JMP  tile9
-
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
-
-tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
-
-start_14x8:
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y0
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   BX, X0, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y0
-	VMOVUPS      32(R8), Y1
-	VMOVUPS      64(R8), Y2
-	VMOVUPS      96(R8), Y3
-	VMOVUPS      128(R8), Y4
-	VMOVUPS      160(R8), Y5
-	VMOVUPS      192(R8), Y6
-	VMOVUPS      224(R8), Y7
-	VMOVUPS      256(R8), Y8
-	VMOVUPS      288(R8), Y9
-	VMOVUPS      320(R8), Y10
-	VMOVUPS      352(R8), Y11
-	VMOVUPS      384(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS 8(SP), Y0, Y0
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_13x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y13
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y11
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y12
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y12
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y10
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y11
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y11
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y9
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y10
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
-	// Width 56 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
-
-start_8x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-
-edge_8x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y10
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y5
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y8
-	VBROADCASTI128 (R9)(SI*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y9
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_8x8
-
-store_8x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, (R8)(SI*4)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      (R8)(SI*4), Y9
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	JMP    store_8x8
-
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y9
-	VBROADCASTI128 (R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y2
-	VBROADCASTI128 16(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y3
-	VBROADCASTI128 32(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y4
-	VBROADCASTI128 48(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y5
-	VBROADCASTI128 64(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y6
-	VBROADCASTI128 80(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y7
-	VBROADCASTI128 (R9)(SI*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y8
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y8
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y6
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y7
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y7
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
-	// Width 24 to 32.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
-
-start_4x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-
-edge_4x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y6
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y3
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y4
-	VBROADCASTI128 (R9)(SI*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y5
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_4x8
-
-store_4x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, (R8)(SI*4)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	JMP          store_4x8
-
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      (R8)(SI*4), Y5
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	JMP    store_4x8
-
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y2
-	VBROADCASTI128 16(R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R9)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
-	// Width 8 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
-
-start_2x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y2
-	VBROADCASTI128 (R9)(SI*2), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_2x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_2x8
-
-store_2x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R8)(SI*4)
-
-next_2x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_2x8
-	VZEROUPPER
-	RET
-
-empty_2x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x8
-
-modes_2x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      (R8)(SI*4), Y3
-	JMP          edge_2x8
-
-average_2x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	JMP    store_2x8
-
-tile13:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VFMADD231PS    Y3, Y4, Y2
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 8(SP), Y2, Y2
-	JMP    store_1x8
-
-tile14:
-	// Width 4 to 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
-
-start_2x4:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   6(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTQ (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTQ (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x4
-
-store_2x4:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*4)
-
-next_2x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_2x4
-	VZEROUPPER
-	RET
-
-empty_2x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x4
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x4
-
-modes_2x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x4
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*4), X3
-	JMP          edge_2x4
-
-average_2x4:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	JMP    store_2x4
-
-tile15:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	JMP    store_2x2
-
-tile16:
-	// Width 1.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
-
-start_1x1:
-	VMOVUPS Y0, Y2
-
-edge_1x1:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x1
-
-store_1x1:
-	VMOVSS X2, (R8)
-
-next_1x1:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_1x1
-	VZEROUPPER
-	RET
-
-empty_1x1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x1
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x1
-
-modes_1x1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x1
-	VBROADCASTSS (R8), Y2
-	JMP          edge_1x1
-
-average_1x1:
-	VDIVPS 8(SP), Y2, Y2
-	JMP    store_1x1
-
-tile17:
-	// 2 x 32 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_8x8_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
-
-start_8x8_by4:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-
-edge_8x8_by4:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     127(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y10
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y5
-	VBROADCASTSS   4(R10), Y10
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y9
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8_by4
-	TESTB          $0x02, 64(AX)
-	JNE            average_8x8_by4
-
-store_8x8_by4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-
-next_8x8_by4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8_by4
-	VZEROUPPER
-	RET
-
-empty_8x8_by4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by4
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	JMP          store_8x8_by4
-
-modes_8x8_by4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by4
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	JMP          edge_8x8_by4
-
-average_8x8_by4:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	JMP    store_8x8_by4
-
-tile18:
-	// 4 x 16 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_8x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
-
-start_8x8_by2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-
-edge_8x8_by2:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     127(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y10
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y3
-	VBROADCASTSS   4(R10), Y10
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y5
-	VBROADCASTSS   8(R10), Y10
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y7
-	VBROADCASTSS   12(R10), Y10
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y9
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8_by2
-	TESTB          $0x02, 64(AX)
-	JNE            average_8x8_by2
-
-store_8x8_by2:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-
-next_8x8_by2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8_by2
-	VZEROUPPER
-	RET
-
-empty_8x8_by2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	JMP          store_8x8_by2
-
-modes_8x8_by2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by2
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	JMP          edge_8x8_by2
-
-average_8x8_by2:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	JMP    store_8x8_by2
-
-tile19:
-	// 8 x 8 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_8x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
-
-start_8x8_by1:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-
-edge_8x8_by1:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     127(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y10
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y2
-	VBROADCASTSS   4(R10), Y10
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y3
-	VBROADCASTSS   8(R10), Y10
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y4
-	VBROADCASTSS   12(R10), Y10
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y5
-	VBROADCASTSS   16(R10), Y10
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y6
-	VBROADCASTSS   20(R10), Y10
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y7
-	VBROADCASTSS   24(R10), Y10
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y8
-	VBROADCASTSS   28(R10), Y10
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y10, Y11, Y9
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_8x8_by1
-	TESTB          $0x02, 64(AX)
-	JNE            average_8x8_by1
-
-store_8x8_by1:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-
-next_8x8_by1:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8_by1
-	VZEROUPPER
-	RET
-
-empty_8x8_by1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by1
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	JMP          store_8x8_by1
-
-modes_8x8_by1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by1
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	JMP          edge_8x8_by1
-
-average_8x8_by1:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	JMP    store_8x8_by1
-
-tile20:
-	// 2 x 16 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_4x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
-
-start_4x8_by2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-
-edge_4x8_by2:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     63(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y6
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y3
-	VBROADCASTSS   4(R10), Y6
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y4
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y5
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8_by2
-	TESTB          $0x02, 64(AX)
-	JNE            average_4x8_by2
-
-store_4x8_by2:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-
-next_4x8_by2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_4x8_by2
-	VZEROUPPER
-	RET
-
-empty_4x8_by2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8_by2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	JMP          store_4x8_by2
-
-modes_4x8_by2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8_by2
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	JMP          edge_4x8_by2
-
-average_4x8_by2:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	JMP    store_4x8_by2
-
-tile21:
-	// 4 x 8 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_4x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
-
-start_4x8_by1:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-
-edge_4x8_by1:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     63(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y6
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y2
-	VBROADCASTSS   4(R10), Y6
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y3
-	VBROADCASTSS   8(R10), Y6
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y4
-	VBROADCASTSS   12(R10), Y6
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VFMADD231PS    Y6, Y7, Y5
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_4x8_by1
-	TESTB          $0x02, 64(AX)
-	JNE            average_4x8_by1
-
-store_4x8_by1:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-
-next_4x8_by1:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_4x8_by1
-	VZEROUPPER
-	RET
-
-empty_4x8_by1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8_by1
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	JMP          store_4x8_by1
-
-modes_4x8_by1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8_by1
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	JMP          edge_4x8_by1
-
-average_4x8_by1:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	JMP    store_4x8_by1

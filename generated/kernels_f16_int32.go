@@ -2027,6 +2027,24 @@ func sum_dlhs_copy_lhs_vv_mean_f16_int32(args *abi.Args) {
 	}
 }
 
+// out[i] = sum of a[i] * b, over each row's edges.
+func sum_dlhs_copy_lhs_vv_mean_gs_f16_int32(args *abi.Args) {
+	begin := args.Begin
+	for row, end := range abi.Ends[int32](args) {
+		out := abi.Row[float32](&args.Out[0], row, args.Length)
+		abi.StartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abi.Row[half.F16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
+			b := abi.At[float32](&args.In[1], p)
+			for i := range out {
+				out[i] += a[i].Float32() * b
+			}
+		}
+		abi.FinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
 // out[i] = sum of select(a[i] == b, c[i], 0), over each row's edges.
 func sum_dlhs_copy_lhs_vv_max_gsg_f16_int32(args *abi.Args) {
 	begin := args.Begin
@@ -3680,23 +3698,5 @@ func map_scaled_dot_biased_gsgo_f16_int32(args *abi.Args) {
 		for i := range out {
 			out[i] = t1
 		}
-	}
-}
-
-// out[i] = sum of a[i] * b, over each row's edges.
-func sum_weighted_gs_f16_int32(args *abi.Args) {
-	begin := args.Begin
-	for row, end := range abi.Ends[int32](args) {
-		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.StartSum(args, out, int(end)-begin)
-		for p := begin; p < int(end); p++ {
-			a := abi.Row[half.F16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
-			b := abi.At[float32](&args.In[1], p)
-			for i := range out {
-				out[i] += a[i].Float32() * b
-			}
-		}
-		abi.FinishSum(args, out, int(end)-begin)
-		begin = int(end)
 	}
 }

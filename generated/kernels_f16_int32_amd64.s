@@ -91,11 +91,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -160,6 +160,8 @@ edge_14x8:
 	JNE        average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -182,6 +184,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -251,11 +270,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -404,11 +423,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -466,6 +485,8 @@ edge_12x8:
 	JNE        average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -486,6 +507,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -549,11 +585,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -687,11 +723,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -743,6 +779,8 @@ edge_10x8:
 	JNE        average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -761,6 +799,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -818,11 +869,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -942,11 +993,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -991,6 +1042,8 @@ edge_8x8:
 	JNE        average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1007,6 +1060,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -1058,11 +1122,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -1167,11 +1231,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -1210,6 +1274,8 @@ edge_6x8:
 	JNE        average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1224,6 +1290,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -1269,11 +1344,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -1364,11 +1439,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -1400,6 +1475,8 @@ edge_4x8:
 	JNE        average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1412,6 +1489,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -1451,11 +1535,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -1531,11 +1615,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -1561,6 +1645,8 @@ edge_2x8:
 	JNE        average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -1571,6 +1657,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -1602,11 +1693,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -1629,6 +1720,8 @@ edge_1x8:
 	JNE        average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -1638,6 +1731,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -1668,11 +1765,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -1743,11 +1840,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -1816,11 +1913,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -1965,11 +2062,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -2024,6 +2121,8 @@ edge_14x8:
 	JNE       average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2046,6 +2145,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -2115,11 +2231,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -2258,11 +2374,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -2311,6 +2427,8 @@ edge_12x8:
 	JNE       average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2331,6 +2449,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -2394,11 +2527,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -2523,11 +2656,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -2570,6 +2703,8 @@ edge_10x8:
 	JNE       average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2588,6 +2723,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -2645,11 +2793,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -2760,11 +2908,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -2801,6 +2949,8 @@ edge_8x8:
 	JNE       average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2817,6 +2967,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -2868,11 +3029,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -2969,11 +3130,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -3004,6 +3165,8 @@ edge_6x8:
 	JNE       average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3018,6 +3181,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -3063,11 +3235,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -3150,11 +3322,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -3179,6 +3351,8 @@ edge_4x8:
 	JNE       average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3191,6 +3365,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -3230,11 +3411,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -3303,11 +3484,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -3326,6 +3507,8 @@ edge_2x8:
 	JNE       average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -3336,6 +3519,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -3367,11 +3555,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -3387,6 +3575,8 @@ edge_1x8:
 	JNE       average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -3396,6 +3586,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -3426,11 +3620,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -3494,11 +3688,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -3560,11 +3754,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -3790,6 +3984,8 @@ edge_14x8:
 	JLT        edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -3804,12 +4000,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -4044,6 +4259,8 @@ edge_12x8:
 	JLT        edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4056,12 +4273,29 @@ store_12x8:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4269,6 +4503,8 @@ edge_10x8:
 	JLT        edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4279,12 +4515,27 @@ store_10x8:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4465,6 +4716,8 @@ edge_8x8:
 	JLT        edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4473,12 +4726,25 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4632,18 +4898,31 @@ edge_6x8:
 	JLT        edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4770,16 +5049,27 @@ edge_4x8:
 	JLT        edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4879,14 +5169,23 @@ edge_2x8:
 	JLT        edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4921,13 +5220,21 @@ edge_1x8:
 	JLT        edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y1
@@ -5674,6 +5981,8 @@ edge_14x8:
 	JLT       edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -5688,12 +5997,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -5909,6 +6237,8 @@ edge_12x8:
 	JLT       edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -5921,12 +6251,29 @@ store_12x8:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6116,6 +6463,8 @@ edge_10x8:
 	JLT       edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6126,12 +6475,27 @@ store_10x8:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6295,6 +6659,8 @@ edge_8x8:
 	JLT       edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6303,12 +6669,25 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6446,18 +6825,31 @@ edge_6x8:
 	JLT       edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6569,16 +6961,27 @@ edge_4x8:
 	JLT       edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6664,14 +7067,23 @@ edge_2x8:
 	JLT       edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6699,13 +7111,21 @@ edge_1x8:
 	JLT       edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7010,6 +7430,8 @@ edge_14x8:
 	JLT        edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -7024,12 +7446,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -7264,6 +7705,8 @@ edge_12x8:
 	JLT        edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7276,12 +7719,29 @@ store_12x8:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7489,6 +7949,8 @@ edge_10x8:
 	JLT        edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7499,12 +7961,27 @@ store_10x8:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7685,6 +8162,8 @@ edge_8x8:
 	JLT        edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7693,12 +8172,25 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7852,18 +8344,31 @@ edge_6x8:
 	JLT        edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7990,16 +8495,27 @@ edge_4x8:
 	JLT        edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8099,14 +8615,23 @@ edge_2x8:
 	JLT        edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8141,13 +8666,21 @@ edge_1x8:
 	JLT        edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y1
@@ -9595,6 +10128,8 @@ edge_8x8:
 	VCVTPH2PS  80(R8), Y5
 	VCVTPH2PS  96(R8), Y6
 	VCVTPH2PS  (R8)(SI*2), Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -9603,12 +10138,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -9628,16 +10176,27 @@ edge_4x8:
 	VCVTPH2PS  16(R8), Y1
 	VCVTPH2PS  32(R8), Y2
 	VCVTPH2PS  (R8)(SI*2), Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -9655,14 +10214,23 @@ edge_2x8:
 	ADDQ       R10, R8
 	VCVTPH2PS  (R8), Y0
 	VCVTPH2PS  (R8)(SI*2), Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -9676,13 +10244,21 @@ edge_1x8:
 	IMULQ      R9, R8
 	ADDQ       R10, R8
 	VCVTPH2PS  (R8), Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -9817,11 +10393,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -9960,11 +10536,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -10065,11 +10641,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -10150,11 +10726,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -10228,11 +10804,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -10319,11 +10895,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -10408,11 +10984,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -10538,11 +11114,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -10673,11 +11249,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -10775,11 +11351,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -10859,11 +11435,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -10937,11 +11513,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -11025,11 +11601,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -11111,11 +11687,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -17493,6 +18069,8 @@ edge_8x8:
 	VCVTPH2PS  (R8)(SI*2), Y8
 	VCVTPH2PS  (R9)(SI*2), Y9
 	VADDPS     Y9, Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -17501,12 +18079,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -17544,16 +18135,27 @@ edge_4x8:
 	VCVTPH2PS  (R8)(SI*2), Y4
 	VCVTPH2PS  (R9)(SI*2), Y5
 	VADDPS     Y5, Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -17585,14 +18187,23 @@ edge_2x8:
 	VCVTPH2PS  (R8)(SI*2), Y2
 	VCVTPH2PS  (R9)(SI*2), Y3
 	VADDPS     Y3, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -17618,13 +18229,21 @@ edge_1x8:
 	VCVTPH2PS  (R8), Y1
 	VCVTPH2PS  (R9), Y2
 	VADDPS     Y2, Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -17839,6 +18458,8 @@ edge_8x8:
 	VADDPS       Y8, Y9, Y6
 	VCVTPH2PS    (R8)(SI*2), Y9
 	VADDPS       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -17847,12 +18468,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -17887,16 +18521,27 @@ edge_4x8:
 	VADDPS       Y4, Y5, Y2
 	VCVTPH2PS    (R8)(SI*2), Y5
 	VADDPS       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -17927,14 +18572,23 @@ edge_2x8:
 	VADDPS       Y2, Y3, Y0
 	VCVTPH2PS    (R8)(SI*2), Y3
 	VADDPS       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -17960,13 +18614,21 @@ edge_1x8:
 	VCVTPH2PS    X1, Y1
 	VCVTPH2PS    (R8), Y2
 	VADDPS       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -18139,11 +18801,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -18282,11 +18944,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -18387,11 +19049,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -18472,11 +19134,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -18550,11 +19212,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -18641,11 +19303,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -18730,11 +19392,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -18860,11 +19522,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -18995,11 +19657,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -19097,11 +19759,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -19181,11 +19843,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -19259,11 +19921,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -19347,11 +20009,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -19433,11 +20095,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -19563,11 +20225,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -19698,11 +20360,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -19800,11 +20462,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -19884,11 +20546,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -19962,11 +20624,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -20050,11 +20712,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -20136,11 +20798,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -29580,6 +30242,8 @@ edge_8x8:
 	VCVTPH2PS  (R8)(SI*2), Y8
 	VCVTPH2PS  (R9)(SI*2), Y9
 	VSUBPS     Y9, Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -29588,12 +30252,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29631,16 +30308,27 @@ edge_4x8:
 	VCVTPH2PS  (R8)(SI*2), Y4
 	VCVTPH2PS  (R9)(SI*2), Y5
 	VSUBPS     Y5, Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -29672,14 +30360,23 @@ edge_2x8:
 	VCVTPH2PS  (R8)(SI*2), Y2
 	VCVTPH2PS  (R9)(SI*2), Y3
 	VSUBPS     Y3, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -29705,13 +30402,21 @@ edge_1x8:
 	VCVTPH2PS  (R8), Y1
 	VCVTPH2PS  (R9), Y2
 	VSUBPS     Y2, Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -29926,6 +30631,8 @@ edge_8x8:
 	VSUBPS       Y8, Y9, Y6
 	VCVTPH2PS    (R8)(SI*2), Y9
 	VSUBPS       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -29934,12 +30641,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29974,16 +30694,27 @@ edge_4x8:
 	VSUBPS       Y4, Y5, Y2
 	VCVTPH2PS    (R8)(SI*2), Y5
 	VSUBPS       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -30014,14 +30745,23 @@ edge_2x8:
 	VSUBPS       Y2, Y3, Y0
 	VCVTPH2PS    (R8)(SI*2), Y3
 	VSUBPS       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -30047,13 +30787,21 @@ edge_1x8:
 	VCVTPH2PS    X1, Y1
 	VCVTPH2PS    (R8), Y2
 	VSUBPS       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -30262,6 +31010,8 @@ edge_8x8:
 	VSUBPS       Y9, Y8, Y6
 	VCVTPH2PS    (R9)(SI*2), Y9
 	VSUBPS       Y9, Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -30270,12 +31020,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -30310,16 +31073,27 @@ edge_4x8:
 	VSUBPS       Y5, Y4, Y2
 	VCVTPH2PS    (R9)(SI*2), Y5
 	VSUBPS       Y5, Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -30350,14 +31124,23 @@ edge_2x8:
 	VSUBPS       Y3, Y2, Y0
 	VCVTPH2PS    (R9)(SI*2), Y3
 	VSUBPS       Y3, Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -30383,13 +31166,21 @@ edge_1x8:
 	VCVTPH2PS    X1, Y1
 	VCVTPH2PS    (R9), Y2
 	VSUBPS       Y2, Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -30562,11 +31353,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -30697,11 +31488,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -30798,11 +31589,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -30881,11 +31672,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -30958,11 +31749,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -31047,11 +31838,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -31134,11 +31925,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -31322,11 +32113,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_14x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -31402,6 +32193,8 @@ edge_14x8:
 	JNE          average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -31424,6 +32217,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -31493,11 +32303,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -31657,11 +32467,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -31730,6 +32540,8 @@ edge_12x8:
 	JNE          average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31750,6 +32562,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -31813,11 +32640,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -31962,11 +32789,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -32029,6 +32856,8 @@ edge_10x8:
 	JNE          average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32047,6 +32876,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -32104,11 +32946,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -32239,11 +33081,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -32299,6 +33141,8 @@ edge_8x8:
 	JNE          average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32315,6 +33159,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -32366,11 +33221,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -32486,11 +33341,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -32540,6 +33395,8 @@ edge_6x8:
 	JNE          average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32554,6 +33411,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -32599,11 +33465,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -32705,11 +33571,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -32752,6 +33618,8 @@ edge_4x8:
 	JNE          average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32764,6 +33632,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -32803,11 +33678,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -32894,11 +33769,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -32935,6 +33810,8 @@ edge_2x8:
 	JNE          average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -32945,6 +33822,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -32976,11 +33858,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -33014,6 +33896,8 @@ edge_1x8:
 	JNE          average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -33023,6 +33907,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -33053,11 +33941,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -33139,11 +34027,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -33223,11 +34111,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -33298,11 +34186,11 @@ tile17:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y1
@@ -33360,6 +34248,8 @@ edge_8x8_by4:
 	JNE          average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33376,6 +34266,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -33425,11 +34326,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y1
@@ -33491,6 +34392,8 @@ edge_8x8_by2:
 	JNE          average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33507,6 +34410,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -33556,11 +34470,11 @@ tile19:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y1
@@ -33630,6 +34544,8 @@ edge_8x8_by1:
 	JNE          average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33646,6 +34562,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -33695,11 +34622,11 @@ tile20:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y1
@@ -33744,6 +34671,8 @@ edge_4x8_by2:
 	JNE          average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33756,6 +34685,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -33793,11 +34729,11 @@ tile21:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y1
@@ -33846,6 +34782,8 @@ edge_4x8_by1:
 	JNE          average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33858,6 +34796,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -34006,11 +34951,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_14x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -34078,6 +35023,8 @@ edge_14x8:
 	JNE          average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -34100,6 +35047,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -34169,11 +35133,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -34325,11 +35289,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -34390,6 +35354,8 @@ edge_12x8:
 	JNE          average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34410,6 +35376,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -34473,11 +35454,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -34614,11 +35595,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -34673,6 +35654,8 @@ edge_10x8:
 	JNE          average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34691,6 +35674,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -34748,11 +35744,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -34875,11 +35871,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -34927,6 +35923,8 @@ edge_8x8:
 	JNE          average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34943,6 +35941,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -34994,11 +36003,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -35106,11 +36115,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -35152,6 +36161,8 @@ edge_6x8:
 	JNE          average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35166,6 +36177,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -35211,11 +36231,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -35309,11 +36329,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -35348,6 +36368,8 @@ edge_4x8:
 	JNE          average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35360,6 +36382,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -35399,11 +36428,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -35482,11 +36511,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -35515,6 +36544,8 @@ edge_2x8:
 	JNE          average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -35525,6 +36556,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -35556,11 +36592,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -35586,6 +36622,8 @@ edge_1x8:
 	JNE          average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -35595,6 +36633,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -35625,11 +36667,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -35703,11 +36745,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -35779,11 +36821,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -35846,11 +36888,11 @@ tile17:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y1
@@ -35900,6 +36942,8 @@ edge_8x8_by4:
 	JNE          average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35916,6 +36960,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -35965,11 +37020,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y1
@@ -36023,6 +37078,8 @@ edge_8x8_by2:
 	JNE          average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -36039,6 +37096,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -36088,11 +37156,11 @@ tile19:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y1
@@ -36154,6 +37222,8 @@ edge_8x8_by1:
 	JNE          average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -36170,6 +37240,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -36219,11 +37300,11 @@ tile20:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y1
@@ -36260,6 +37341,8 @@ edge_4x8_by2:
 	JNE          average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -36272,6 +37355,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -36309,11 +37399,11 @@ tile21:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y1
@@ -36354,6 +37444,8 @@ edge_4x8_by1:
 	JNE          average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -36366,6 +37458,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -42709,6 +43808,8 @@ edge_8x8:
 	VCVTPH2PS  (R8)(SI*2), Y8
 	VCVTPH2PS  (R9)(SI*2), Y9
 	VMULPS     Y9, Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -42717,12 +43818,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -42760,16 +43874,27 @@ edge_4x8:
 	VCVTPH2PS  (R8)(SI*2), Y4
 	VCVTPH2PS  (R9)(SI*2), Y5
 	VMULPS     Y5, Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -42801,14 +43926,23 @@ edge_2x8:
 	VCVTPH2PS  (R8)(SI*2), Y2
 	VCVTPH2PS  (R9)(SI*2), Y3
 	VMULPS     Y3, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -42834,13 +43968,21 @@ edge_1x8:
 	VCVTPH2PS  (R8), Y1
 	VCVTPH2PS  (R9), Y2
 	VMULPS     Y2, Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -43055,6 +44197,8 @@ edge_8x8:
 	VMULPS       Y8, Y9, Y6
 	VCVTPH2PS    (R8)(SI*2), Y9
 	VMULPS       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -43063,12 +44207,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -43103,16 +44260,27 @@ edge_4x8:
 	VMULPS       Y4, Y5, Y2
 	VCVTPH2PS    (R8)(SI*2), Y5
 	VMULPS       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -43143,14 +44311,23 @@ edge_2x8:
 	VMULPS       Y2, Y3, Y0
 	VCVTPH2PS    (R8)(SI*2), Y3
 	VMULPS       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -43176,13 +44353,21 @@ edge_1x8:
 	VCVTPH2PS    X1, Y1
 	VCVTPH2PS    (R8), Y2
 	VMULPS       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -43355,11 +44540,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -43498,11 +44683,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -43603,11 +44788,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -43688,11 +44873,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -43766,11 +44951,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -43857,11 +45042,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -43946,11 +45131,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -44076,11 +45261,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -44211,11 +45396,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -44313,11 +45498,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -44397,11 +45582,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -44475,11 +45660,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -44563,11 +45748,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -44649,11 +45834,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -44779,11 +45964,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -44914,11 +46099,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -45016,11 +46201,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -45100,11 +46285,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -45178,11 +46363,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -45266,11 +46451,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -45352,11 +46537,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -54796,6 +55981,8 @@ edge_8x8:
 	VCVTPH2PS  (R8)(SI*2), Y8
 	VCVTPH2PS  (R9)(SI*2), Y9
 	VDIVPS     Y9, Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -54804,12 +55991,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -54847,16 +56047,27 @@ edge_4x8:
 	VCVTPH2PS  (R8)(SI*2), Y4
 	VCVTPH2PS  (R9)(SI*2), Y5
 	VDIVPS     Y5, Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -54888,14 +56099,23 @@ edge_2x8:
 	VCVTPH2PS  (R8)(SI*2), Y2
 	VCVTPH2PS  (R9)(SI*2), Y3
 	VDIVPS     Y3, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -54921,13 +56141,21 @@ edge_1x8:
 	VCVTPH2PS  (R8), Y1
 	VCVTPH2PS  (R9), Y2
 	VDIVPS     Y2, Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -55142,6 +56370,8 @@ edge_8x8:
 	VDIVPS       Y8, Y9, Y6
 	VCVTPH2PS    (R8)(SI*2), Y9
 	VDIVPS       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -55150,12 +56380,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -55190,16 +56433,27 @@ edge_4x8:
 	VDIVPS       Y4, Y5, Y2
 	VCVTPH2PS    (R8)(SI*2), Y5
 	VDIVPS       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -55230,14 +56484,23 @@ edge_2x8:
 	VDIVPS       Y2, Y3, Y0
 	VCVTPH2PS    (R8)(SI*2), Y3
 	VDIVPS       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -55263,13 +56526,21 @@ edge_1x8:
 	VCVTPH2PS    X1, Y1
 	VCVTPH2PS    (R8), Y2
 	VDIVPS       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -55478,6 +56749,8 @@ edge_8x8:
 	VDIVPS       Y9, Y8, Y6
 	VCVTPH2PS    (R9)(SI*2), Y9
 	VDIVPS       Y9, Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -55486,12 +56759,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -55526,16 +56812,27 @@ edge_4x8:
 	VDIVPS       Y5, Y4, Y2
 	VCVTPH2PS    (R9)(SI*2), Y5
 	VDIVPS       Y5, Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -55566,14 +56863,23 @@ edge_2x8:
 	VDIVPS       Y3, Y2, Y0
 	VCVTPH2PS    (R9)(SI*2), Y3
 	VDIVPS       Y3, Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -55599,13 +56905,21 @@ edge_1x8:
 	VCVTPH2PS    X1, Y1
 	VCVTPH2PS    (R9), Y2
 	VDIVPS       Y2, Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -55767,11 +57081,11 @@ TEXT ·sum_dot_vv_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -55967,11 +57281,11 @@ TEXT ·sum_dot_vs_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -59492,11 +60806,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_14x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -59571,6 +60885,8 @@ edge_14x8:
 	JNE          average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -59593,6 +60909,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -59662,11 +60995,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -59825,11 +61158,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -59897,6 +61230,8 @@ edge_12x8:
 	JNE          average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -59917,6 +61252,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -59980,11 +61330,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -60128,11 +61478,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -60194,6 +61544,8 @@ edge_10x8:
 	JNE          average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -60212,6 +61564,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -60269,11 +61634,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -60403,11 +61768,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -60462,6 +61827,8 @@ edge_8x8:
 	JNE          average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -60478,6 +61845,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -60529,11 +61907,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -60648,11 +62026,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -60701,6 +62079,8 @@ edge_6x8:
 	JNE          average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -60715,6 +62095,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -60760,11 +62149,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -60865,11 +62254,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -60911,6 +62300,8 @@ edge_4x8:
 	JNE          average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -60923,6 +62314,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -60962,11 +62360,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -61052,11 +62450,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -61092,6 +62490,8 @@ edge_2x8:
 	JNE          average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -61102,6 +62502,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -61133,11 +62538,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -61170,6 +62575,8 @@ edge_1x8:
 	JNE          average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -61179,6 +62586,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -61209,11 +62620,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -61294,11 +62705,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -61377,11 +62788,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -61451,11 +62862,11 @@ tile17:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y1
@@ -61511,6 +62922,8 @@ edge_8x8_by4:
 	JNE          average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -61527,6 +62940,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -61576,11 +63000,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y1
@@ -61638,6 +63062,8 @@ edge_8x8_by2:
 	JNE          average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -61654,6 +63080,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -61703,11 +63140,11 @@ tile19:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y1
@@ -61769,6 +63206,8 @@ edge_8x8_by1:
 	JNE          average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -61785,6 +63224,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -61834,11 +63284,11 @@ tile20:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y1
@@ -61881,6 +63331,8 @@ edge_4x8_by2:
 	JNE          average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -61893,6 +63345,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -61930,11 +63389,11 @@ tile21:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y1
@@ -61979,6 +63438,8 @@ edge_4x8_by1:
 	JNE          average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -61991,6 +63452,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -62021,6 +63489,2631 @@ average_4x8_by1:
 	VDIVPS 24(SP), Y2, Y2
 	VDIVPS 24(SP), Y3, Y3
 	VDIVPS 24(SP), Y4, Y4
+	JMP    store_4x8_by1
+
+// func sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2(SB), NOSPLIT, $40-8
+	// out[i] = sum of a[i] * b, over each row's edges
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R9
+	ADDQ  160(AX), R9
+	MOVQ  168(AX), R11
+	MOVQ  R9, R12
+	MOVQ  176(AX), R13
+	MOVQ  R13, R9
+	MOVQ  24(AX), BX
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, R14
+	MOVQ  184(AX), R10
+	ADDQ  192(AX), R10
+	MOVQ  200(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  8(AX), DX
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, (SP)
+	CMPQ  32(AX), $0x0b
+	JGE   from11
+	CMPQ  32(AX), $0x05
+	JGE   from5
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x08
+	JGE  from8
+	CMPQ 32(AX), $0x06
+	JGE  from6
+	JMP  tile5
+
+from6:
+	CMPQ 32(AX), $0x07
+	JGE  tile7
+	JMP  tile6
+
+from8:
+	CMPQ 32(AX), $0x09
+	JGE  from9
+	JMP  tile8
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	CMPQ 32(AX), $0x0d
+	JGE  from13
+	CMPQ 32(AX), $0x0c
+	JGE  tile12
+	JMP  tile11
+
+from13:
+	CMPQ 32(AX), $0x0e
+	JGE  from14
+	JMP  tile13
+
+from14:
+	CMPQ 32(AX), $0x0f
+	JGE  tile15
+	JMP  tile14
+
+from16:
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
+
+from19:
+	CMPQ 32(AX), $0x14
+	JGE  from20
+	JMP  tile19
+
+from20:
+	CMPQ 32(AX), $0x15
+	JGE  tile21
+	JMP  tile20
+
+tile0:
+	// Width 104 to 112.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+row_14x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
+
+start_14x8:
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+
+edge_14x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y14
+	VCVTPH2PS    (R9), Y15
+	VFMADD231PS  Y14, Y15, Y0
+	VCVTPH2PS    16(R9), Y15
+	VFMADD231PS  Y14, Y15, Y1
+	VCVTPH2PS    32(R9), Y15
+	VFMADD231PS  Y14, Y15, Y2
+	VCVTPH2PS    48(R9), Y15
+	VFMADD231PS  Y14, Y15, Y3
+	VCVTPH2PS    64(R9), Y15
+	VFMADD231PS  Y14, Y15, Y4
+	VCVTPH2PS    80(R9), Y15
+	VFMADD231PS  Y14, Y15, Y5
+	VCVTPH2PS    96(R9), Y15
+	VFMADD231PS  Y14, Y15, Y6
+	VCVTPH2PS    112(R9), Y15
+	VFMADD231PS  Y14, Y15, Y7
+	VCVTPH2PS    128(R9), Y15
+	VFMADD231PS  Y14, Y15, Y8
+	VCVTPH2PS    144(R9), Y15
+	VFMADD231PS  Y14, Y15, Y9
+	VCVTPH2PS    160(R9), Y15
+	VFMADD231PS  Y14, Y15, Y10
+	VCVTPH2PS    176(R9), Y15
+	VFMADD231PS  Y14, Y15, Y11
+	VCVTPH2PS    192(R9), Y15
+	VFMADD231PS  Y14, Y15, Y12
+	VCVTPH2PS    (R9)(SI*2), Y15
+	VFMADD231PS  Y14, Y15, Y13
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_14x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_14x8
+
+store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	VMOVUPS Y7, 224(R8)
+	VMOVUPS Y8, 256(R8)
+	VMOVUPS Y9, 288(R8)
+	VMOVUPS Y10, 320(R8)
+	VMOVUPS Y11, 352(R8)
+	VMOVUPS Y12, 384(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_14x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_14x8
+	VZEROUPPER
+	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
+
+empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
+	VBROADCASTSS 80(AX), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y12
+	VMOVAPS      Y0, Y13
+	JMP          store_14x8
+
+modes_14x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   BX, X0, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_14x8
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      128(R8), Y4
+	VMOVUPS      160(R8), Y5
+	VMOVUPS      192(R8), Y6
+	VMOVUPS      224(R8), Y7
+	VMOVUPS      256(R8), Y8
+	VMOVUPS      288(R8), Y9
+	VMOVUPS      320(R8), Y10
+	VMOVUPS      352(R8), Y11
+	VMOVUPS      384(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_14x8
+
+average_14x8:
+	VDIVPS 8(SP), Y0, Y0
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	VDIVPS 8(SP), Y13, Y13
+	JMP    store_14x8
+
+tile1:
+	// Width 96 to 104.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_13x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
+
+start_13x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+
+edge_13x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y14
+	VCVTPH2PS    (R9), Y15
+	VFMADD231PS  Y14, Y15, Y1
+	VCVTPH2PS    16(R9), Y15
+	VFMADD231PS  Y14, Y15, Y2
+	VCVTPH2PS    32(R9), Y15
+	VFMADD231PS  Y14, Y15, Y3
+	VCVTPH2PS    48(R9), Y15
+	VFMADD231PS  Y14, Y15, Y4
+	VCVTPH2PS    64(R9), Y15
+	VFMADD231PS  Y14, Y15, Y5
+	VCVTPH2PS    80(R9), Y15
+	VFMADD231PS  Y14, Y15, Y6
+	VCVTPH2PS    96(R9), Y15
+	VFMADD231PS  Y14, Y15, Y7
+	VCVTPH2PS    112(R9), Y15
+	VFMADD231PS  Y14, Y15, Y8
+	VCVTPH2PS    128(R9), Y15
+	VFMADD231PS  Y14, Y15, Y9
+	VCVTPH2PS    144(R9), Y15
+	VFMADD231PS  Y14, Y15, Y10
+	VCVTPH2PS    160(R9), Y15
+	VFMADD231PS  Y14, Y15, Y11
+	VCVTPH2PS    176(R9), Y15
+	VFMADD231PS  Y14, Y15, Y12
+	VCVTPH2PS    (R9)(SI*2), Y15
+	VFMADD231PS  Y14, Y15, Y13
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_13x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_13x8
+
+store_13x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_13x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_13x8
+	VZEROUPPER
+	RET
+
+empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	JMP          store_13x8
+
+modes_13x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_13x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_13x8
+
+average_13x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	VDIVPS 8(SP), Y13, Y13
+	JMP    store_13x8
+
+tile2:
+	// Width 88 to 96.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_12x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
+
+start_12x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+
+edge_12x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y13
+	VCVTPH2PS    (R9), Y14
+	VFMADD231PS  Y13, Y14, Y1
+	VCVTPH2PS    16(R9), Y14
+	VFMADD231PS  Y13, Y14, Y2
+	VCVTPH2PS    32(R9), Y14
+	VFMADD231PS  Y13, Y14, Y3
+	VCVTPH2PS    48(R9), Y14
+	VFMADD231PS  Y13, Y14, Y4
+	VCVTPH2PS    64(R9), Y14
+	VFMADD231PS  Y13, Y14, Y5
+	VCVTPH2PS    80(R9), Y14
+	VFMADD231PS  Y13, Y14, Y6
+	VCVTPH2PS    96(R9), Y14
+	VFMADD231PS  Y13, Y14, Y7
+	VCVTPH2PS    112(R9), Y14
+	VFMADD231PS  Y13, Y14, Y8
+	VCVTPH2PS    128(R9), Y14
+	VFMADD231PS  Y13, Y14, Y9
+	VCVTPH2PS    144(R9), Y14
+	VFMADD231PS  Y13, Y14, Y10
+	VCVTPH2PS    160(R9), Y14
+	VFMADD231PS  Y13, Y14, Y11
+	VCVTPH2PS    (R9)(SI*2), Y14
+	VFMADD231PS  Y13, Y14, Y12
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_12x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_12x8
+
+store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, (R8)(SI*4)
+
+next_12x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_12x8
+	VZEROUPPER
+	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
+
+empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	JMP          store_12x8
+
+modes_12x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_12x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      (R8)(SI*4), Y12
+	JMP          edge_12x8
+
+average_12x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	VDIVPS 8(SP), Y12, Y12
+	JMP    store_12x8
+
+tile3:
+	// Width 80 to 88.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_11x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
+
+start_11x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+
+edge_11x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y12
+	VCVTPH2PS    (R9), Y13
+	VFMADD231PS  Y12, Y13, Y1
+	VCVTPH2PS    16(R9), Y13
+	VFMADD231PS  Y12, Y13, Y2
+	VCVTPH2PS    32(R9), Y13
+	VFMADD231PS  Y12, Y13, Y3
+	VCVTPH2PS    48(R9), Y13
+	VFMADD231PS  Y12, Y13, Y4
+	VCVTPH2PS    64(R9), Y13
+	VFMADD231PS  Y12, Y13, Y5
+	VCVTPH2PS    80(R9), Y13
+	VFMADD231PS  Y12, Y13, Y6
+	VCVTPH2PS    96(R9), Y13
+	VFMADD231PS  Y12, Y13, Y7
+	VCVTPH2PS    112(R9), Y13
+	VFMADD231PS  Y12, Y13, Y8
+	VCVTPH2PS    128(R9), Y13
+	VFMADD231PS  Y12, Y13, Y9
+	VCVTPH2PS    144(R9), Y13
+	VFMADD231PS  Y12, Y13, Y10
+	VCVTPH2PS    (R9)(SI*2), Y13
+	VFMADD231PS  Y12, Y13, Y11
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_11x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_11x8
+
+store_11x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, (R8)(SI*4)
+
+next_11x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_11x8
+	VZEROUPPER
+	RET
+
+empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	JMP          store_11x8
+
+modes_11x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_11x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      (R8)(SI*4), Y11
+	JMP          edge_11x8
+
+average_11x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	VDIVPS 8(SP), Y11, Y11
+	JMP    store_11x8
+
+tile4:
+	// Width 72 to 80.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_10x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
+
+start_10x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+
+edge_10x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y11
+	VCVTPH2PS    (R9), Y12
+	VFMADD231PS  Y11, Y12, Y1
+	VCVTPH2PS    16(R9), Y12
+	VFMADD231PS  Y11, Y12, Y2
+	VCVTPH2PS    32(R9), Y12
+	VFMADD231PS  Y11, Y12, Y3
+	VCVTPH2PS    48(R9), Y12
+	VFMADD231PS  Y11, Y12, Y4
+	VCVTPH2PS    64(R9), Y12
+	VFMADD231PS  Y11, Y12, Y5
+	VCVTPH2PS    80(R9), Y12
+	VFMADD231PS  Y11, Y12, Y6
+	VCVTPH2PS    96(R9), Y12
+	VFMADD231PS  Y11, Y12, Y7
+	VCVTPH2PS    112(R9), Y12
+	VFMADD231PS  Y11, Y12, Y8
+	VCVTPH2PS    128(R9), Y12
+	VFMADD231PS  Y11, Y12, Y9
+	VCVTPH2PS    (R9)(SI*2), Y12
+	VFMADD231PS  Y11, Y12, Y10
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_10x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_10x8
+
+store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, (R8)(SI*4)
+
+next_10x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_10x8
+	VZEROUPPER
+	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
+
+empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	JMP          store_10x8
+
+modes_10x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_10x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_10x8
+
+average_10x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	VDIVPS 8(SP), Y10, Y10
+	JMP    store_10x8
+
+tile5:
+	// Width 64 to 72.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_9x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
+
+start_9x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+
+edge_9x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y10
+	VCVTPH2PS    (R9), Y11
+	VFMADD231PS  Y10, Y11, Y1
+	VCVTPH2PS    16(R9), Y11
+	VFMADD231PS  Y10, Y11, Y2
+	VCVTPH2PS    32(R9), Y11
+	VFMADD231PS  Y10, Y11, Y3
+	VCVTPH2PS    48(R9), Y11
+	VFMADD231PS  Y10, Y11, Y4
+	VCVTPH2PS    64(R9), Y11
+	VFMADD231PS  Y10, Y11, Y5
+	VCVTPH2PS    80(R9), Y11
+	VFMADD231PS  Y10, Y11, Y6
+	VCVTPH2PS    96(R9), Y11
+	VFMADD231PS  Y10, Y11, Y7
+	VCVTPH2PS    112(R9), Y11
+	VFMADD231PS  Y10, Y11, Y8
+	VCVTPH2PS    (R9)(SI*2), Y11
+	VFMADD231PS  Y10, Y11, Y9
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_9x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_9x8
+
+store_9x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_9x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_9x8
+	VZEROUPPER
+	RET
+
+empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	JMP          store_9x8
+
+modes_9x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_9x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_9x8
+
+average_9x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_9x8
+
+tile6:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    (R9)(SI*2), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8
+
+tile7:
+	// Width 48 to 56.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_7x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
+
+start_7x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+
+edge_7x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y8
+	VCVTPH2PS    (R9), Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VCVTPH2PS    16(R9), Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VCVTPH2PS    32(R9), Y9
+	VFMADD231PS  Y8, Y9, Y3
+	VCVTPH2PS    48(R9), Y9
+	VFMADD231PS  Y8, Y9, Y4
+	VCVTPH2PS    64(R9), Y9
+	VFMADD231PS  Y8, Y9, Y5
+	VCVTPH2PS    80(R9), Y9
+	VFMADD231PS  Y8, Y9, Y6
+	VCVTPH2PS    (R9)(SI*2), Y9
+	VFMADD231PS  Y8, Y9, Y7
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_7x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_7x8
+
+store_7x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, (R8)(SI*4)
+
+next_7x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_7x8
+	VZEROUPPER
+	RET
+
+empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	JMP          store_7x8
+
+modes_7x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_7x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      (R8)(SI*4), Y7
+	JMP          edge_7x8
+
+average_7x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	JMP    store_7x8
+
+tile8:
+	// Width 40 to 48.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_6x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
+
+start_6x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+
+edge_6x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y7
+	VCVTPH2PS    (R9), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VCVTPH2PS    16(R9), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VCVTPH2PS    32(R9), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VCVTPH2PS    48(R9), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VCVTPH2PS    64(R9), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VCVTPH2PS    (R9)(SI*2), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_6x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_6x8
+
+store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, (R8)(SI*4)
+
+next_6x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_6x8
+	VZEROUPPER
+	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
+
+empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	JMP          store_6x8
+
+modes_6x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_6x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
+	JMP          edge_6x8
+
+average_6x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	JMP    store_6x8
+
+tile9:
+	// Width 32 to 40.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_5x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
+
+start_5x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+
+edge_5x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y6
+	VCVTPH2PS    (R9), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VCVTPH2PS    16(R9), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VCVTPH2PS    32(R9), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VCVTPH2PS    48(R9), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VCVTPH2PS    (R9)(SI*2), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_5x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_5x8
+
+store_5x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_5x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_5x8
+	VZEROUPPER
+	RET
+
+empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	JMP          store_5x8
+
+modes_5x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_5x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_5x8
+
+average_5x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	JMP    store_5x8
+
+tile10:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VCVTPH2PS    (R9)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8
+
+store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	JMP    store_4x8
+
+tile11:
+	// Width 16 to 24.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_3x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
+
+start_3x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+
+edge_3x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y4
+	VCVTPH2PS    (R9), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VCVTPH2PS    16(R9), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VCVTPH2PS    (R9)(SI*2), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_3x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_3x8
+
+store_3x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_3x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_3x8
+	VZEROUPPER
+	RET
+
+empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	JMP          store_3x8
+
+modes_3x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_3x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_3x8
+
+average_3x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	JMP    store_3x8
+
+tile12:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y3
+	VCVTPH2PS    (R9), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VCVTPH2PS    (R9)(SI*2), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8
+
+store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	JMP    store_2x8
+
+tile13:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
+
+edge_1x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   15(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y2
+	VCVTPH2PS    (R9), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x8
+
+store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS 8(SP), Y1, Y1
+	JMP    store_1x8
+
+tile14:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   6(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y3
+	VPBROADCASTQ (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTQ (R9)(SI*2), Y4
+	VCVTPH2PS    X4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	JMP    store_2x4
+
+tile15:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   2(BX)(SI*2)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y3
+	VPBROADCASTD (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VPBROADCASTD (R9)(SI*2), Y4
+	VCVTPH2PS    X4, Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	JMP    store_2x2
+
+tile16:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y2
+	VPBROADCASTW (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 8(SP), Y1, Y1
+	JMP    store_1x1
+
+tile17:
+	// 2 x 32 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_8x8_by4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
+
+start_8x8_by4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_by4:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VBROADCASTSS 4(R10), Y9
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    112(R9), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by4
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_by4
+
+store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+
+next_8x8_by4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_by4
+	VZEROUPPER
+	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by4
+
+empty_8x8_by4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_by4
+
+modes_8x8_by4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by4
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	JMP          edge_8x8_by4
+
+average_8x8_by4:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_by4
+
+tile18:
+	// 4 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_8x8_by2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
+
+start_8x8_by2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_by2:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VBROADCASTSS 4(R10), Y9
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VBROADCASTSS 8(R10), Y9
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VBROADCASTSS 12(R10), Y9
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    112(R9), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by2
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_by2
+
+store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+
+next_8x8_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_by2
+	VZEROUPPER
+	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by2
+
+empty_8x8_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_by2
+
+modes_8x8_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	JMP          edge_8x8_by2
+
+average_8x8_by2:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_by2
+
+tile19:
+	// 8 x 8 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_8x8_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
+
+start_8x8_by1:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_by1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   127(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 4(R10), Y9
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VBROADCASTSS 8(R10), Y9
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 12(R10), Y9
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VBROADCASTSS 16(R10), Y9
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 20(R10), Y9
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VBROADCASTSS 24(R10), Y9
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VBROADCASTSS 28(R10), Y9
+	VCVTPH2PS    112(R9), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_by1
+
+store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+
+next_8x8_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_by1
+	VZEROUPPER
+	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by1
+
+empty_8x8_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by1
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_by1
+
+modes_8x8_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by1
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	JMP          edge_8x8_by1
+
+average_8x8_by1:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_by1
+
+tile20:
+	// 2 x 16 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_4x8_by2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
+
+start_4x8_by2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_by2:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   63(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS 4(R10), Y5
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VCVTPH2PS    48(R9), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_by2
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_by2
+
+store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+
+next_4x8_by2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_by2
+	VZEROUPPER
+	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by2
+
+empty_4x8_by2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_by2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_by2
+
+modes_4x8_by2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_by2
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	JMP          edge_4x8_by2
+
+average_4x8_by2:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	JMP    store_4x8_by2
+
+tile21:
+	// 4 x 8 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_4x8_by1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
+
+start_4x8_by1:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_by1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   63(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS 4(R10), Y5
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS 8(R10), Y5
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS 12(R10), Y5
+	VCVTPH2PS    48(R9), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_by1
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_by1
+
+store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+
+next_4x8_by1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_by1
+	VZEROUPPER
+	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by1
+
+empty_4x8_by1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_by1
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_by1
+
+modes_4x8_by1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_by1
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	JMP          edge_4x8_by1
+
+average_4x8_by1:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8_by1
 
 // func sum_dlhs_copy_lhs_vv_max_gsg_f16_int32_avx2(args *abi.Args)
@@ -62084,11 +66177,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -62192,11 +66285,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -62279,11 +66372,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -62359,11 +66452,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -62452,11 +66545,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -62543,11 +66636,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -62687,11 +66780,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -62828,11 +66921,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -62941,11 +67034,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -63044,11 +67137,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -63165,11 +67258,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -63284,11 +67377,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -63419,11 +67512,11 @@ TEXT ·sum_dlhs_add_sv_sum_f16_int32_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63702,11 +67795,11 @@ TEXT ·sum_dlhs_add_sv_mean_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63883,11 +67976,11 @@ TEXT ·sum_dlhs_add_sv_max_gsg_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -64108,11 +68201,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -64268,11 +68361,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -64396,11 +68489,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -64512,11 +68605,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -64650,11 +68743,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -64786,11 +68879,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -64970,11 +69063,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -65127,11 +69220,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -65254,11 +69347,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -65370,11 +69463,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -65505,11 +69598,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -65638,11 +69731,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -65813,11 +69906,11 @@ TEXT ·sum_dlhs_add_sv_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -66080,11 +70173,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -66204,11 +70297,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -66295,11 +70388,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -66368,11 +70461,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -66435,11 +70528,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -66512,11 +70605,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -66587,11 +70680,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -66688,11 +70781,11 @@ TEXT ·sum_drhs_sub_vs_sum_f16_int32_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -66889,6 +70982,8 @@ edge_8x8:
 	VXORPS     Y0, Y9, Y7
 	VCVTPH2PS  (R8)(SI*2), Y9
 	VXORPS     Y0, Y9, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
@@ -66897,12 +70992,25 @@ edge_8x8:
 	VMOVUPS    Y6, 160(DI)
 	VMOVUPS    Y7, 192(DI)
 	VMOVUPS    Y8, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -66927,16 +71035,27 @@ edge_4x8:
 	VXORPS     Y0, Y5, Y3
 	VCVTPH2PS  (R8)(SI*2), Y5
 	VXORPS     Y0, Y5, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
 	VMOVUPS    Y4, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -66957,14 +71076,23 @@ edge_2x8:
 	VXORPS     Y0, Y3, Y1
 	VCVTPH2PS  (R8)(SI*2), Y3
 	VXORPS     Y0, Y3, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -66981,13 +71109,21 @@ edge_1x8:
 	ADDQ       R10, R8
 	VCVTPH2PS  (R8), Y2
 	VXORPS     Y0, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y1, (DI)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -67255,11 +71391,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -67397,11 +71533,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -67502,11 +71638,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -67587,11 +71723,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -67665,11 +71801,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -67754,11 +71890,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -67841,11 +71977,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -67960,11 +72096,11 @@ TEXT ·sum_drhs_sub_vs_mean_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -68159,11 +72295,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -68271,11 +72407,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -68360,11 +72496,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -68441,11 +72577,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -68536,11 +72672,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -68629,11 +72765,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -68755,11 +72891,11 @@ TEXT ·sum_drhs_sub_vs_max_gsg_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -68985,11 +73121,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -69145,11 +73281,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -69273,11 +73409,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -69389,11 +73525,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -69527,11 +73663,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -69663,11 +73799,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -69847,11 +73983,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -70015,11 +74151,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -70147,11 +74283,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -70265,11 +74401,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -70407,11 +74543,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -70547,11 +74683,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -70733,11 +74869,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -70890,11 +75026,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -71017,11 +75153,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -71133,11 +75269,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -71268,11 +75404,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -71401,11 +75537,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -71576,11 +75712,11 @@ TEXT ·sum_dlhs_sub_sv_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -71859,11 +75995,11 @@ TEXT ·sum_drhs_sub_vs_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -72160,11 +76296,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -72325,11 +76461,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -72456,11 +76592,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -72574,11 +76710,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -72713,11 +76849,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -72850,11 +76986,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -73024,11 +77160,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -73177,11 +77313,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -73292,11 +77428,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -73387,11 +77523,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -73475,11 +77611,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -73576,11 +77712,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -73675,11 +77811,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -73821,11 +77957,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -73966,11 +78102,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -74078,11 +78214,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -74172,11 +78308,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -74260,11 +78396,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -74358,11 +78494,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -74454,11 +78590,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -74589,11 +78725,11 @@ TEXT ·sum_dlhs_mul_sv_mean_f16_int32_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -74814,11 +78950,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -74941,11 +79077,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -75043,11 +79179,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -75136,11 +79272,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -75246,11 +79382,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -75354,11 +79490,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -75508,11 +79644,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -75632,11 +79768,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -75733,11 +79869,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -75826,11 +79962,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -75933,11 +80069,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -76038,11 +80174,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -76183,11 +80319,11 @@ TEXT ·sum_dlhs_mul_sv_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -76437,11 +80573,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -76601,11 +80737,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -76731,11 +80867,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -76848,11 +80984,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -76988,11 +81124,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -77126,11 +81262,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -77311,11 +81447,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -77475,11 +81611,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -77605,11 +81741,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -77722,11 +81858,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -77862,11 +81998,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -78000,11 +82136,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -78185,11 +82321,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -78346,11 +82482,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -78475,11 +82611,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -78592,11 +82728,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -78729,11 +82865,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -78864,11 +83000,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -79040,11 +83176,11 @@ TEXT ·sum_dlhs_mul_sv_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -79325,11 +83461,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -79511,11 +83647,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -79642,11 +83778,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -79745,11 +83881,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -79837,11 +83973,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -79948,11 +84084,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -80057,11 +84193,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -80190,11 +84326,11 @@ TEXT ·sum_dlhs_div_sv_sum_f16_int32_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -80390,11 +84526,11 @@ TEXT ·sum_drhs_div_vs_sum_f16_int32_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -80627,11 +84763,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -80805,11 +84941,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -80933,11 +85069,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -81035,11 +85171,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -81127,11 +85263,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -81235,11 +85371,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -81341,11 +85477,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -81580,6 +85716,8 @@ edge_8x8:
 	VDIVPS     Y10, Y11, Y10
 	VMULPS     Y10, Y9, Y9
 	VXORPS     Y0, Y9, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
@@ -81588,12 +85726,25 @@ edge_8x8:
 	VMOVUPS    Y6, 160(DI)
 	VMOVUPS    Y7, 192(DI)
 	VMOVUPS    Y8, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -81658,16 +85809,27 @@ edge_4x8:
 	VDIVPS     Y6, Y7, Y6
 	VMULPS     Y6, Y5, Y5
 	VXORPS     Y0, Y5, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
 	VMOVUPS    Y4, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -81718,14 +85880,23 @@ edge_2x8:
 	VDIVPS     Y4, Y5, Y4
 	VMULPS     Y4, Y3, Y3
 	VXORPS     Y0, Y3, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -81767,13 +85938,21 @@ edge_1x8:
 	VDIVPS     Y3, Y4, Y3
 	VMULPS     Y3, Y2, Y2
 	VXORPS     Y0, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y1, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -82284,6 +86463,8 @@ edge_8x8:
 	VDIVPS       Y10, Y12, Y10
 	VMULPS       Y10, Y11, Y10
 	VXORPS       Y0, Y10, Y8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
@@ -82292,12 +86473,25 @@ edge_8x8:
 	VMOVUPS      Y6, 160(DI)
 	VMOVUPS      Y7, 192(DI)
 	VMOVUPS      Y8, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -82359,16 +86553,27 @@ edge_4x8:
 	VDIVPS       Y6, Y8, Y6
 	VMULPS       Y6, Y7, Y6
 	VXORPS       Y0, Y6, Y4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -82418,14 +86623,23 @@ edge_2x8:
 	VDIVPS       Y4, Y6, Y4
 	VMULPS       Y4, Y5, Y4
 	VXORPS       Y0, Y4, Y2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -82467,13 +86681,21 @@ edge_1x8:
 	VDIVPS       Y3, Y5, Y3
 	VMULPS       Y3, Y4, Y3
 	VXORPS       Y0, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -82862,11 +87084,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -83023,11 +87245,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -83142,11 +87364,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -83239,11 +87461,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -83328,11 +87550,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -83431,11 +87653,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -83532,11 +87754,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -83686,11 +87908,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -83891,11 +88113,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -84037,11 +88259,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -84153,11 +88375,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -84257,11 +88479,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -84381,11 +88603,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -84503,11 +88725,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -84665,11 +88887,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -84818,11 +89040,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -84934,11 +89156,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -85030,11 +89252,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -85119,11 +89341,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -85219,11 +89441,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -85317,11 +89539,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -85453,11 +89675,11 @@ TEXT ·sum_dlhs_div_sv_mean_f16_int32_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -85675,11 +89897,11 @@ TEXT ·sum_drhs_div_vs_mean_f16_int32_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -85935,11 +90157,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -86132,11 +90354,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -86275,11 +90497,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -86390,11 +90612,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -86494,11 +90716,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -86615,11 +90837,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -86734,11 +90956,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -86899,11 +91121,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -87026,11 +91248,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -87128,11 +91350,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -87221,11 +91443,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -87331,11 +91553,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -87439,11 +91661,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -87599,11 +91821,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -87753,11 +91975,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -87874,11 +92096,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -87982,11 +92204,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -88113,11 +92335,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -88242,11 +92464,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -88411,11 +92633,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -88535,11 +92757,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -88636,11 +92858,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -88729,11 +92951,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -88836,11 +93058,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -88941,11 +93163,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -89086,11 +93308,11 @@ TEXT ·sum_dlhs_div_sv_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -89328,11 +93550,11 @@ TEXT ·sum_drhs_div_vs_max_gsggg_f16_int32_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -89606,11 +93828,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -89757,11 +93979,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -89877,11 +94099,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -89985,11 +94207,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -90113,11 +94335,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -90239,11 +94461,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -90417,11 +94639,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -90585,11 +94807,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -90717,11 +94939,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -90835,11 +95057,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -90977,11 +95199,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -91117,11 +95339,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -91303,11 +95525,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -91479,11 +95701,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -91615,11 +95837,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -91735,11 +95957,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -91881,11 +96103,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -92025,11 +96247,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -92213,11 +96435,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -92378,11 +96600,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -92509,11 +96731,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -92627,11 +96849,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -92766,11 +96988,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -92903,11 +97125,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -93080,11 +97302,11 @@ TEXT ·sum_dlhs_div_sv_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -93372,11 +97594,11 @@ TEXT ·sum_drhs_div_vs_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -93683,11 +97905,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -93856,11 +98078,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -93991,11 +98213,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -94111,11 +98333,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -94254,11 +98476,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -94395,11 +98617,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -94565,11 +98787,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -94685,11 +98907,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -94781,11 +99003,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -94863,11 +99085,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -94941,11 +99163,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -95025,11 +99247,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -95107,11 +99329,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -95266,6 +99488,8 @@ edge_8x8:
 	VMOVUPS      Y8, Y5
 	VMOVUPS      Y8, Y6
 	VMOVUPS      Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -95274,12 +99498,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -95312,16 +99549,27 @@ edge_4x8:
 	VMOVUPS      Y4, Y1
 	VMOVUPS      Y4, Y2
 	VMOVUPS      Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -95352,14 +99600,23 @@ edge_2x8:
 	VMULPS       Y3, Y2, Y2
 	VMOVUPS      Y2, Y0
 	VMOVUPS      Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -95386,13 +99643,21 @@ edge_1x8:
 	VCVTPH2PS    X2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMOVUPS      Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -95568,11 +99833,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -95706,11 +99971,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -95815,11 +100080,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -95908,11 +100173,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -95996,11 +100261,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -96093,11 +100358,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -96188,11 +100453,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -96334,11 +100599,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -96465,11 +100730,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -96572,11 +100837,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -96665,11 +100930,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -96754,11 +101019,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -96849,11 +101114,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -96942,11 +101207,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -97078,11 +101343,11 @@ TEXT ·sum_dlhs_dot_sv_mean_f16_int32_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -97287,11 +101552,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -97407,11 +101672,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -97507,11 +101772,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -97600,11 +101865,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -97704,11 +101969,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -97806,11 +102071,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -97960,11 +102225,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -98071,11 +102336,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -98168,11 +102433,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -98261,11 +102526,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -98360,11 +102625,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -98457,11 +102722,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -98602,11 +102867,11 @@ TEXT ·sum_dlhs_dot_sv_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -98846,11 +103111,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -99055,11 +103320,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -99248,11 +103513,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -99436,11 +103701,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -99633,11 +103898,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -99828,11 +104093,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -100100,11 +104365,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -100309,11 +104574,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -100502,11 +104767,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -100690,11 +104955,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -100887,11 +105152,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -101082,11 +105347,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -101354,11 +105619,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -101550,11 +105815,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -101732,11 +105997,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -101910,11 +106175,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -102094,11 +106359,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -102276,11 +106541,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -102514,11 +106779,11 @@ TEXT ·sum_dlhs_dot_sv_prod_f16_int32_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVL (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -102794,27 +107059,42 @@ edge_8x8:
 	VMOVUPS   (R8)(SI*4), Y7
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
-	VMOVUPS   X1, 16(DI)
 	VCVTPS2PH $0x00, Y2, X2
-	VMOVUPS   X2, 32(DI)
 	VCVTPS2PH $0x00, Y3, X3
-	VMOVUPS   X3, 48(DI)
 	VCVTPS2PH $0x00, Y4, X4
-	VMOVUPS   X4, 64(DI)
 	VCVTPS2PH $0x00, Y5, X5
-	VMOVUPS   X5, 80(DI)
 	VCVTPS2PH $0x00, Y6, X6
-	VMOVUPS   X6, 96(DI)
 	VCVTPS2PH $0x00, Y7, X7
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_8x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, 48(DI)
+	VMOVUPS   X4, 64(DI)
+	VMOVUPS   X5, 80(DI)
+	VMOVUPS   X6, 96(DI)
 	VMOVUPS   X7, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_8x8
+
+next_8x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, 48(DI)
+	VMOVNTPS X4, 64(DI)
+	VMOVNTPS X5, 80(DI)
+	VMOVNTPS X6, 96(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -102828,19 +107108,30 @@ edge_4x8:
 	VMOVUPS   (R8)(SI*4), Y3
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
-	VMOVUPS   X1, 16(DI)
 	VCVTPS2PH $0x00, Y2, X2
-	VMOVUPS   X2, 32(DI)
 	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
 	VMOVUPS   X3, (DI)(SI*2)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_4x8
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -102852,8 +107143,8 @@ edge_2x8:
 	VMOVUPS   (R8)(SI*4), Y1
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
 	ADDQ      R10, DI
 	INCQ      CX
@@ -102868,13 +107159,21 @@ edge_1x8:
 	VMOVUPS   (R8), Y0
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
 	VMOVUPS   X0, (DI)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_1x8
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -102886,8 +107185,8 @@ edge_2x4:
 	VMOVUPS   (R8)(SI*4), X1
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVSD    X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
+	VMOVSD    X0, (DI)
 	VMOVSD    X1, (DI)(SI*2)
 	ADDQ      R10, DI
 	INCQ      CX
@@ -102906,8 +107205,8 @@ edge_2x2:
 	VMOVSD    (R8)(SI*4), X1
 	ADDQ      R9, R8
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVSS    X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
+	VMOVSS    X0, (DI)
 	VMOVSS    X1, (DI)(SI*2)
 	ADDQ      R10, DI
 	INCQ      CX
@@ -103001,20 +107300,20 @@ edge_8x8:
 	VMOVUPS    (R8)(SI*4), Y7
 	ADDQ       R9, R8
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
-	VMOVUPS    X1, 16(DI)
 	VCVTPS2PH  $0x00, Y2, X2
-	VMOVUPS    X2, 32(DI)
 	VCVTPS2PH  $0x00, Y3, X3
-	VMOVUPS    X3, 48(DI)
 	VCVTPS2PH  $0x00, Y4, X4
-	VMOVUPS    X4, 64(DI)
 	VCVTPS2PH  $0x00, Y5, X5
-	VMOVUPS    X5, 80(DI)
 	VCVTPS2PH  $0x00, Y6, X6
-	VMOVUPS    X6, 96(DI)
 	VCVTPS2PH  $0x00, Y7, X7
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, 16(DI)
+	VMOVUPS    X2, 32(DI)
+	VMOVUPS    X3, 48(DI)
+	VMOVUPS    X4, 64(DI)
+	VMOVUPS    X5, 80(DI)
+	VMOVUPS    X6, 96(DI)
 	VMOVUPS    X7, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103042,12 +107341,12 @@ edge_4x8:
 	VMOVUPS    (R8)(SI*4), Y3
 	ADDQ       R9, R8
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
-	VMOVUPS    X1, 16(DI)
 	VCVTPS2PH  $0x00, Y2, X2
-	VMOVUPS    X2, 32(DI)
 	VCVTPS2PH  $0x00, Y3, X3
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, 16(DI)
+	VMOVUPS    X2, 32(DI)
 	VMOVUPS    X3, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103073,8 +107372,8 @@ edge_2x8:
 	VMOVUPS    (R8)(SI*4), Y1
 	ADDQ       R9, R8
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
+	VMOVUPS    X0, (DI)
 	VMOVUPS    X1, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103121,8 +107420,8 @@ edge_2x4:
 	VMOVUPS    (R8)(SI*4), X1
 	ADDQ       R9, R8
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVSD     X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
+	VMOVSD     X0, (DI)
 	VMOVSD     X1, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103148,8 +107447,8 @@ edge_2x2:
 	VMOVSD     (R8)(SI*4), X1
 	ADDQ       R9, R8
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVSS     X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
+	VMOVSS     X0, (DI)
 	VMOVSS     X1, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103251,27 +107550,42 @@ edge_8x8:
 	ADDQ      R10, R8
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
-	VMOVUPS   X1, 16(DI)
 	VCVTPS2PH $0x00, Y2, X2
-	VMOVUPS   X2, 32(DI)
 	VCVTPS2PH $0x00, Y3, X3
-	VMOVUPS   X3, 48(DI)
 	VCVTPS2PH $0x00, Y4, X4
-	VMOVUPS   X4, 64(DI)
 	VCVTPS2PH $0x00, Y5, X5
-	VMOVUPS   X5, 80(DI)
 	VCVTPS2PH $0x00, Y6, X6
-	VMOVUPS   X6, 96(DI)
 	VCVTPS2PH $0x00, Y7, X7
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_8x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, 48(DI)
+	VMOVUPS   X4, 64(DI)
+	VMOVUPS   X5, 80(DI)
+	VMOVUPS   X6, 96(DI)
 	VMOVUPS   X7, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_8x8
+
+next_8x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, 48(DI)
+	VMOVNTPS X4, 64(DI)
+	VMOVNTPS X5, 80(DI)
+	VMOVNTPS X6, 96(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -103290,19 +107604,30 @@ edge_4x8:
 	ADDQ      R10, R8
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
-	VMOVUPS   X1, 16(DI)
 	VCVTPS2PH $0x00, Y2, X2
-	VMOVUPS   X2, 32(DI)
 	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
 	VMOVUPS   X3, (DI)(SI*2)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_4x8
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -103317,8 +107642,8 @@ edge_2x8:
 	ADDQ      R10, R8
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
-	VMOVUPS   X0, (DI)
 	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
 	VMOVUPS   X1, (DI)(SI*2)
 	ADDQ      R12, DI
 	INCQ      CX
@@ -103335,13 +107660,21 @@ edge_1x8:
 	ADDQ      R10, R8
 	ADDQ      R11, R9
 	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
 	VMOVUPS   X0, (DI)
-	ADDQ      R12, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_1x8
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -103360,8 +107693,8 @@ edge_2x4:
 	ADDQ         R10, R8
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
-	VMOVSD       X0, (DI)
 	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
 	VMOVSD       X1, (DI)(SI*2)
 	ADDQ         R12, DI
 	INCQ         CX
@@ -103387,8 +107720,8 @@ edge_2x2:
 	ADDQ         R10, R8
 	ADDQ         R11, R9
 	VCVTPS2PH    $0x00, Y0, X0
-	VMOVSS       X0, (DI)
 	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
 	VMOVSS       X1, (DI)(SI*2)
 	ADDQ         R12, DI
 	INCQ         CX
@@ -103513,20 +107846,20 @@ edge_8x8:
 	VADDPS     (R9)(SI*4), Y8, Y7
 	ADDQ       R14, R9
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
-	VMOVUPS    X1, 16(DI)
 	VCVTPS2PH  $0x00, Y2, X2
-	VMOVUPS    X2, 32(DI)
 	VCVTPS2PH  $0x00, Y3, X3
-	VMOVUPS    X3, 48(DI)
 	VCVTPS2PH  $0x00, Y4, X4
-	VMOVUPS    X4, 64(DI)
 	VCVTPS2PH  $0x00, Y5, X5
-	VMOVUPS    X5, 80(DI)
 	VCVTPS2PH  $0x00, Y6, X6
-	VMOVUPS    X6, 96(DI)
 	VCVTPS2PH  $0x00, Y7, X7
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, 16(DI)
+	VMOVUPS    X2, 32(DI)
+	VMOVUPS    X3, 48(DI)
+	VMOVUPS    X4, 64(DI)
+	VMOVUPS    X5, 80(DI)
+	VMOVUPS    X6, 96(DI)
 	VMOVUPS    X7, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103568,12 +107901,12 @@ edge_4x8:
 	VADDPS     (R9)(SI*4), Y4, Y3
 	ADDQ       R14, R9
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
-	VMOVUPS    X1, 16(DI)
 	VCVTPS2PH  $0x00, Y2, X2
-	VMOVUPS    X2, 32(DI)
 	VCVTPS2PH  $0x00, Y3, X3
+	VMOVUPS    X0, (DI)
+	VMOVUPS    X1, 16(DI)
+	VMOVUPS    X2, 32(DI)
 	VMOVUPS    X3, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103611,8 +107944,8 @@ edge_2x8:
 	VADDPS     (R9)(SI*4), Y2, Y1
 	ADDQ       R14, R9
 	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
 	VCVTPS2PH  $0x00, Y1, X1
+	VMOVUPS    X0, (DI)
 	VMOVUPS    X1, (DI)(SI*2)
 	INCQ       CX
 	CMPQ       CX, DX
@@ -103686,8 +108019,8 @@ edge_2x4:
 	VADDPS       Y3, Y2, Y1
 	ADDQ         R14, R9
 	VCVTPS2PH    $0x00, Y0, X0
-	VMOVSD       X0, (DI)
 	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
 	VMOVSD       X1, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -103729,8 +108062,8 @@ edge_2x2:
 	VADDPS       Y3, Y2, Y1
 	ADDQ         R14, R9
 	VCVTPS2PH    $0x00, Y0, X0
-	VMOVSS       X0, (DI)
 	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
 	VMOVSS       X1, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
@@ -103828,6 +108161,8 @@ edge_8x8:
 	VCVTPH2PS 96(R8), Y6
 	VCVTPH2PS (R8)(SI*2), Y7
 	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_8x8
 	VMOVUPS   Y0, (DI)
 	VMOVUPS   Y1, 32(DI)
 	VMOVUPS   Y2, 64(DI)
@@ -103836,12 +108171,25 @@ edge_8x8:
 	VMOVUPS   Y5, 160(DI)
 	VMOVUPS   Y6, 192(DI)
 	VMOVUPS   Y7, (DI)(SI*4)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_8x8
+
+next_8x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -103854,16 +108202,27 @@ edge_4x8:
 	VCVTPH2PS 32(R8), Y2
 	VCVTPH2PS (R8)(SI*2), Y3
 	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
 	VMOVUPS   Y0, (DI)
 	VMOVUPS   Y1, 32(DI)
 	VMOVUPS   Y2, 64(DI)
 	VMOVUPS   Y3, (DI)(SI*4)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_4x8
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -103874,27 +108233,44 @@ edge_2x8:
 	VCVTPH2PS (R8), Y0
 	VCVTPH2PS (R8)(SI*2), Y1
 	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
 	VMOVUPS   Y0, (DI)
 	VMOVUPS   Y1, (DI)(SI*4)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_2x8
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
 edge_1x8:
 	VCVTPH2PS (R8), Y0
 	ADDQ      R9, R8
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
 	VMOVUPS   Y0, (DI)
-	ADDQ      R10, DI
-	INCQ      CX
-	CMPQ      CX, DX
-	JLT       edge_1x8
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -104047,16 +108423,27 @@ edge_4x8:
 	VMULPS       Y5, Y6, Y8
 	VBLENDVPS    Y7, Y6, Y8, Y4
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -104091,14 +108478,23 @@ edge_2x8:
 	VMULPS       Y3, Y4, Y6
 	VBLENDVPS    Y5, Y4, Y6, Y2
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -104125,13 +108521,21 @@ edge_1x8:
 	VMULPS       Y2, Y3, Y5
 	VBLENDVPS    Y4, Y3, Y5, Y1
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -104389,16 +108793,27 @@ edge_4x8:
 	VBLENDVPS    Y9, Y7, Y10, Y9
 	VBLENDVPS    Y8, Y7, Y9, Y5
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, 32(DI)
 	VMOVUPS      Y4, 64(DI)
 	VMOVUPS      Y5, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -104452,14 +108867,23 @@ edge_2x8:
 	VBLENDVPS    Y7, Y5, Y8, Y7
 	VBLENDVPS    Y6, Y5, Y7, Y3
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -104501,13 +108925,21 @@ edge_1x8:
 	VBLENDVPS    Y6, Y4, Y7, Y6
 	VBLENDVPS    Y5, Y4, Y6, Y2
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y2, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -104806,16 +109238,27 @@ edge_4x8:
 	VADDPS       Y6, Y8, Y4
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -104857,14 +109300,23 @@ edge_2x8:
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -104895,13 +109347,21 @@ edge_1x8:
 	VADDPS       Y3, Y5, Y1
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -105204,16 +109664,27 @@ edge_4x8:
 	VADDPS       Y7, Y10, Y5
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, 32(DI)
 	VMOVUPS      Y4, 64(DI)
 	VMOVUPS      Y5, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -105279,14 +109750,23 @@ edge_2x8:
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -105335,13 +109815,21 @@ edge_1x8:
 	VADDPS       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y2, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -106294,2474 +110782,3 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
-
-// func sum_weighted_gs_f16_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·sum_weighted_gs_f16_int32_avx2(SB), NOSPLIT, $40-8
-	// out[i] = sum of a[i] * b, over each row's edges
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R9
-	ADDQ  160(AX), R9
-	MOVQ  168(AX), R11
-	MOVQ  R9, R12
-	MOVQ  176(AX), R13
-	MOVQ  R13, R9
-	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, R14
-	MOVQ  184(AX), R10
-	ADDQ  192(AX), R10
-	MOVQ  200(AX), R15
-	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R10
-	MOVQ  88(AX), R8
-	ADDQ  96(AX), R8
-	MOVQ  8(AX), DX
-	MOVQ  16(AX), DI
-	LEAQ  (DI)(DX*4), BX
-	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
-	CMPQ  32(AX), $0x01
-	JGE   tile1
-	JMP   tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	JMP  tile8
-
-from9:
-	CMPQ 32(AX), $0x0a
-	JGE  tile10
-	JMP  tile9
-
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
-
-tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
-
-start_14x8:
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y14
-	VCVTPH2PS    (R9), Y15
-	VFMADD231PS  Y14, Y15, Y0
-	VCVTPH2PS    16(R9), Y15
-	VFMADD231PS  Y14, Y15, Y1
-	VCVTPH2PS    32(R9), Y15
-	VFMADD231PS  Y14, Y15, Y2
-	VCVTPH2PS    48(R9), Y15
-	VFMADD231PS  Y14, Y15, Y3
-	VCVTPH2PS    64(R9), Y15
-	VFMADD231PS  Y14, Y15, Y4
-	VCVTPH2PS    80(R9), Y15
-	VFMADD231PS  Y14, Y15, Y5
-	VCVTPH2PS    96(R9), Y15
-	VFMADD231PS  Y14, Y15, Y6
-	VCVTPH2PS    112(R9), Y15
-	VFMADD231PS  Y14, Y15, Y7
-	VCVTPH2PS    128(R9), Y15
-	VFMADD231PS  Y14, Y15, Y8
-	VCVTPH2PS    144(R9), Y15
-	VFMADD231PS  Y14, Y15, Y9
-	VCVTPH2PS    160(R9), Y15
-	VFMADD231PS  Y14, Y15, Y10
-	VCVTPH2PS    176(R9), Y15
-	VFMADD231PS  Y14, Y15, Y11
-	VCVTPH2PS    192(R9), Y15
-	VFMADD231PS  Y14, Y15, Y12
-	VCVTPH2PS    (R9)(SI*2), Y15
-	VFMADD231PS  Y14, Y15, Y13
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_14x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_14x8
-
-store_14x8:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   BX, X0, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y0
-	VMOVUPS      32(R8), Y1
-	VMOVUPS      64(R8), Y2
-	VMOVUPS      96(R8), Y3
-	VMOVUPS      128(R8), Y4
-	VMOVUPS      160(R8), Y5
-	VMOVUPS      192(R8), Y6
-	VMOVUPS      224(R8), Y7
-	VMOVUPS      256(R8), Y8
-	VMOVUPS      288(R8), Y9
-	VMOVUPS      320(R8), Y10
-	VMOVUPS      352(R8), Y11
-	VMOVUPS      384(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS 8(SP), Y0, Y0
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y14
-	VCVTPH2PS    (R9), Y15
-	VFMADD231PS  Y14, Y15, Y1
-	VCVTPH2PS    16(R9), Y15
-	VFMADD231PS  Y14, Y15, Y2
-	VCVTPH2PS    32(R9), Y15
-	VFMADD231PS  Y14, Y15, Y3
-	VCVTPH2PS    48(R9), Y15
-	VFMADD231PS  Y14, Y15, Y4
-	VCVTPH2PS    64(R9), Y15
-	VFMADD231PS  Y14, Y15, Y5
-	VCVTPH2PS    80(R9), Y15
-	VFMADD231PS  Y14, Y15, Y6
-	VCVTPH2PS    96(R9), Y15
-	VFMADD231PS  Y14, Y15, Y7
-	VCVTPH2PS    112(R9), Y15
-	VFMADD231PS  Y14, Y15, Y8
-	VCVTPH2PS    128(R9), Y15
-	VFMADD231PS  Y14, Y15, Y9
-	VCVTPH2PS    144(R9), Y15
-	VFMADD231PS  Y14, Y15, Y10
-	VCVTPH2PS    160(R9), Y15
-	VFMADD231PS  Y14, Y15, Y11
-	VCVTPH2PS    176(R9), Y15
-	VFMADD231PS  Y14, Y15, Y12
-	VCVTPH2PS    (R9)(SI*2), Y15
-	VFMADD231PS  Y14, Y15, Y13
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_13x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_13x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-
-edge_12x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y13
-	VCVTPH2PS    (R9), Y14
-	VFMADD231PS  Y13, Y14, Y1
-	VCVTPH2PS    16(R9), Y14
-	VFMADD231PS  Y13, Y14, Y2
-	VCVTPH2PS    32(R9), Y14
-	VFMADD231PS  Y13, Y14, Y3
-	VCVTPH2PS    48(R9), Y14
-	VFMADD231PS  Y13, Y14, Y4
-	VCVTPH2PS    64(R9), Y14
-	VFMADD231PS  Y13, Y14, Y5
-	VCVTPH2PS    80(R9), Y14
-	VFMADD231PS  Y13, Y14, Y6
-	VCVTPH2PS    96(R9), Y14
-	VFMADD231PS  Y13, Y14, Y7
-	VCVTPH2PS    112(R9), Y14
-	VFMADD231PS  Y13, Y14, Y8
-	VCVTPH2PS    128(R9), Y14
-	VFMADD231PS  Y13, Y14, Y9
-	VCVTPH2PS    144(R9), Y14
-	VFMADD231PS  Y13, Y14, Y10
-	VCVTPH2PS    160(R9), Y14
-	VFMADD231PS  Y13, Y14, Y11
-	VCVTPH2PS    (R9)(SI*2), Y14
-	VFMADD231PS  Y13, Y14, Y12
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_12x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_12x8
-
-store_12x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_12x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-
-edge_11x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y12
-	VCVTPH2PS    (R9), Y13
-	VFMADD231PS  Y12, Y13, Y1
-	VCVTPH2PS    16(R9), Y13
-	VFMADD231PS  Y12, Y13, Y2
-	VCVTPH2PS    32(R9), Y13
-	VFMADD231PS  Y12, Y13, Y3
-	VCVTPH2PS    48(R9), Y13
-	VFMADD231PS  Y12, Y13, Y4
-	VCVTPH2PS    64(R9), Y13
-	VFMADD231PS  Y12, Y13, Y5
-	VCVTPH2PS    80(R9), Y13
-	VFMADD231PS  Y12, Y13, Y6
-	VCVTPH2PS    96(R9), Y13
-	VFMADD231PS  Y12, Y13, Y7
-	VCVTPH2PS    112(R9), Y13
-	VFMADD231PS  Y12, Y13, Y8
-	VCVTPH2PS    128(R9), Y13
-	VFMADD231PS  Y12, Y13, Y9
-	VCVTPH2PS    144(R9), Y13
-	VFMADD231PS  Y12, Y13, Y10
-	VCVTPH2PS    (R9)(SI*2), Y13
-	VFMADD231PS  Y12, Y13, Y11
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_11x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_11x8
-
-store_11x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_11x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-
-edge_10x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y11
-	VCVTPH2PS    (R9), Y12
-	VFMADD231PS  Y11, Y12, Y1
-	VCVTPH2PS    16(R9), Y12
-	VFMADD231PS  Y11, Y12, Y2
-	VCVTPH2PS    32(R9), Y12
-	VFMADD231PS  Y11, Y12, Y3
-	VCVTPH2PS    48(R9), Y12
-	VFMADD231PS  Y11, Y12, Y4
-	VCVTPH2PS    64(R9), Y12
-	VFMADD231PS  Y11, Y12, Y5
-	VCVTPH2PS    80(R9), Y12
-	VFMADD231PS  Y11, Y12, Y6
-	VCVTPH2PS    96(R9), Y12
-	VFMADD231PS  Y11, Y12, Y7
-	VCVTPH2PS    112(R9), Y12
-	VFMADD231PS  Y11, Y12, Y8
-	VCVTPH2PS    128(R9), Y12
-	VFMADD231PS  Y11, Y12, Y9
-	VCVTPH2PS    (R9)(SI*2), Y12
-	VFMADD231PS  Y11, Y12, Y10
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_10x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_10x8
-
-store_10x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_10x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-
-edge_9x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y10
-	VCVTPH2PS    (R9), Y11
-	VFMADD231PS  Y10, Y11, Y1
-	VCVTPH2PS    16(R9), Y11
-	VFMADD231PS  Y10, Y11, Y2
-	VCVTPH2PS    32(R9), Y11
-	VFMADD231PS  Y10, Y11, Y3
-	VCVTPH2PS    48(R9), Y11
-	VFMADD231PS  Y10, Y11, Y4
-	VCVTPH2PS    64(R9), Y11
-	VFMADD231PS  Y10, Y11, Y5
-	VCVTPH2PS    80(R9), Y11
-	VFMADD231PS  Y10, Y11, Y6
-	VCVTPH2PS    96(R9), Y11
-	VFMADD231PS  Y10, Y11, Y7
-	VCVTPH2PS    112(R9), Y11
-	VFMADD231PS  Y10, Y11, Y8
-	VCVTPH2PS    (R9)(SI*2), Y11
-	VFMADD231PS  Y10, Y11, Y9
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_9x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_9x8
-
-store_9x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, (R8)(SI*4)
-
-next_9x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      (R8)(SI*4), Y9
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	JMP    store_9x8
-
-tile6:
-	// Width 56 to 64.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_8x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
-
-start_8x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-
-edge_8x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y9
-	VCVTPH2PS    (R9), Y10
-	VFMADD231PS  Y9, Y10, Y1
-	VCVTPH2PS    16(R9), Y10
-	VFMADD231PS  Y9, Y10, Y2
-	VCVTPH2PS    32(R9), Y10
-	VFMADD231PS  Y9, Y10, Y3
-	VCVTPH2PS    48(R9), Y10
-	VFMADD231PS  Y9, Y10, Y4
-	VCVTPH2PS    64(R9), Y10
-	VFMADD231PS  Y9, Y10, Y5
-	VCVTPH2PS    80(R9), Y10
-	VFMADD231PS  Y9, Y10, Y6
-	VCVTPH2PS    96(R9), Y10
-	VFMADD231PS  Y9, Y10, Y7
-	VCVTPH2PS    (R9)(SI*2), Y10
-	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_8x8
-
-store_8x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8
-	VZEROUPPER
-	RET
-
-empty_8x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	JMP          store_8x8
-
-modes_8x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_8x8
-
-average_8x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_8x8
-
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-
-edge_7x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y8
-	VCVTPH2PS    (R9), Y9
-	VFMADD231PS  Y8, Y9, Y1
-	VCVTPH2PS    16(R9), Y9
-	VFMADD231PS  Y8, Y9, Y2
-	VCVTPH2PS    32(R9), Y9
-	VFMADD231PS  Y8, Y9, Y3
-	VCVTPH2PS    48(R9), Y9
-	VFMADD231PS  Y8, Y9, Y4
-	VCVTPH2PS    64(R9), Y9
-	VFMADD231PS  Y8, Y9, Y5
-	VCVTPH2PS    80(R9), Y9
-	VFMADD231PS  Y8, Y9, Y6
-	VCVTPH2PS    (R9)(SI*2), Y9
-	VFMADD231PS  Y8, Y9, Y7
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_7x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_7x8
-
-store_7x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_7x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-
-edge_6x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y7
-	VCVTPH2PS    (R9), Y8
-	VFMADD231PS  Y7, Y8, Y1
-	VCVTPH2PS    16(R9), Y8
-	VFMADD231PS  Y7, Y8, Y2
-	VCVTPH2PS    32(R9), Y8
-	VFMADD231PS  Y7, Y8, Y3
-	VCVTPH2PS    48(R9), Y8
-	VFMADD231PS  Y7, Y8, Y4
-	VCVTPH2PS    64(R9), Y8
-	VFMADD231PS  Y7, Y8, Y5
-	VCVTPH2PS    (R9)(SI*2), Y8
-	VFMADD231PS  Y7, Y8, Y6
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_6x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_6x8
-
-store_6x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_6x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-
-edge_5x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y6
-	VCVTPH2PS    (R9), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VCVTPH2PS    16(R9), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VCVTPH2PS    32(R9), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VCVTPH2PS    48(R9), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VCVTPH2PS    (R9)(SI*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_5x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_5x8
-
-store_5x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, (R8)(SI*4)
-
-next_5x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      (R8)(SI*4), Y5
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	JMP    store_5x8
-
-tile10:
-	// Width 24 to 32.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_4x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
-
-start_4x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-
-edge_4x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y5
-	VCVTPH2PS    (R9), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VCVTPH2PS    16(R9), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VCVTPH2PS    32(R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VCVTPH2PS    (R9)(SI*2), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_4x8
-
-store_4x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_4x8
-	VZEROUPPER
-	RET
-
-empty_4x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	JMP          store_4x8
-
-modes_4x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_4x8
-
-average_4x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	JMP    store_4x8
-
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-
-edge_3x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y4
-	VCVTPH2PS    (R9), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VCVTPH2PS    16(R9), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VCVTPH2PS    (R9)(SI*2), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_3x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_3x8
-
-store_3x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, (R8)(SI*4)
-
-next_3x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      (R8)(SI*4), Y3
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	JMP    store_3x8
-
-tile12:
-	// Width 8 to 16.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_2x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
-
-start_2x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   14(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y3
-	VCVTPH2PS    (R9), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VCVTPH2PS    (R9)(SI*2), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x8
-
-store_2x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, (R8)(SI*4)
-
-next_2x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_2x8
-	VZEROUPPER
-	RET
-
-empty_2x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x8
-
-modes_2x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      (R8)(SI*4), Y2
-	JMP          edge_2x8
-
-average_2x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	JMP    store_2x8
-
-tile13:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 8(SP), Y1, Y1
-	JMP    store_1x8
-
-tile14:
-	// Width 4 to 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-row_2x4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
-
-start_2x4:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x4:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   6(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTQ (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTQ (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x4
-
-store_2x4:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*4)
-
-next_2x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_2x4
-	VZEROUPPER
-	RET
-
-empty_2x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x4
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x4
-
-modes_2x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x4
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*4), X2
-	JMP          edge_2x4
-
-average_2x4:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	JMP    store_2x4
-
-tile15:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	JMP    store_2x2
-
-tile16:
-	// Width 1.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
-
-start_1x1:
-	VMOVUPS Y0, Y1
-
-edge_1x1:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x1
-
-store_1x1:
-	VMOVSS X1, (R8)
-
-next_1x1:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_1x1
-	VZEROUPPER
-	RET
-
-empty_1x1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x1
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x1
-
-modes_1x1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x1
-	VBROADCASTSS (R8), Y1
-	JMP          edge_1x1
-
-average_1x1:
-	VDIVPS 8(SP), Y1, Y1
-	JMP    store_1x1
-
-tile17:
-	// 2 x 32 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_8x8_by4:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
-
-start_8x8_by4:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-
-edge_8x8_by4:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   127(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y9
-	VCVTPH2PS    (R9), Y10
-	VFMADD231PS  Y9, Y10, Y1
-	VCVTPH2PS    16(R9), Y10
-	VFMADD231PS  Y9, Y10, Y2
-	VCVTPH2PS    32(R9), Y10
-	VFMADD231PS  Y9, Y10, Y3
-	VCVTPH2PS    48(R9), Y10
-	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS 4(R10), Y9
-	VCVTPH2PS    64(R9), Y10
-	VFMADD231PS  Y9, Y10, Y5
-	VCVTPH2PS    80(R9), Y10
-	VFMADD231PS  Y9, Y10, Y6
-	VCVTPH2PS    96(R9), Y10
-	VFMADD231PS  Y9, Y10, Y7
-	VCVTPH2PS    112(R9), Y10
-	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8_by4
-	TESTB        $0x02, 64(AX)
-	JNE          average_8x8_by4
-
-store_8x8_by4:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-
-next_8x8_by4:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8_by4
-	VZEROUPPER
-	RET
-
-empty_8x8_by4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by4
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	JMP          store_8x8_by4
-
-modes_8x8_by4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by4
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	JMP          edge_8x8_by4
-
-average_8x8_by4:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_8x8_by4
-
-tile18:
-	// 4 x 16 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_8x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
-
-start_8x8_by2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-
-edge_8x8_by2:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   127(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y9
-	VCVTPH2PS    (R9), Y10
-	VFMADD231PS  Y9, Y10, Y1
-	VCVTPH2PS    16(R9), Y10
-	VFMADD231PS  Y9, Y10, Y2
-	VBROADCASTSS 4(R10), Y9
-	VCVTPH2PS    32(R9), Y10
-	VFMADD231PS  Y9, Y10, Y3
-	VCVTPH2PS    48(R9), Y10
-	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS 8(R10), Y9
-	VCVTPH2PS    64(R9), Y10
-	VFMADD231PS  Y9, Y10, Y5
-	VCVTPH2PS    80(R9), Y10
-	VFMADD231PS  Y9, Y10, Y6
-	VBROADCASTSS 12(R10), Y9
-	VCVTPH2PS    96(R9), Y10
-	VFMADD231PS  Y9, Y10, Y7
-	VCVTPH2PS    112(R9), Y10
-	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8_by2
-	TESTB        $0x02, 64(AX)
-	JNE          average_8x8_by2
-
-store_8x8_by2:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-
-next_8x8_by2:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8_by2
-	VZEROUPPER
-	RET
-
-empty_8x8_by2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	JMP          store_8x8_by2
-
-modes_8x8_by2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by2
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	JMP          edge_8x8_by2
-
-average_8x8_by2:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_8x8_by2
-
-tile19:
-	// 8 x 8 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_8x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
-
-start_8x8_by1:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-
-edge_8x8_by1:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   127(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y9
-	VCVTPH2PS    (R9), Y10
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 4(R10), Y9
-	VCVTPH2PS    16(R9), Y10
-	VFMADD231PS  Y9, Y10, Y2
-	VBROADCASTSS 8(R10), Y9
-	VCVTPH2PS    32(R9), Y10
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 12(R10), Y9
-	VCVTPH2PS    48(R9), Y10
-	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS 16(R10), Y9
-	VCVTPH2PS    64(R9), Y10
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 20(R10), Y9
-	VCVTPH2PS    80(R9), Y10
-	VFMADD231PS  Y9, Y10, Y6
-	VBROADCASTSS 24(R10), Y9
-	VCVTPH2PS    96(R9), Y10
-	VFMADD231PS  Y9, Y10, Y7
-	VBROADCASTSS 28(R10), Y9
-	VCVTPH2PS    112(R9), Y10
-	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8_by1
-	TESTB        $0x02, 64(AX)
-	JNE          average_8x8_by1
-
-store_8x8_by1:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-
-next_8x8_by1:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_8x8_by1
-	VZEROUPPER
-	RET
-
-empty_8x8_by1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by1
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	JMP          store_8x8_by1
-
-modes_8x8_by1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by1
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	JMP          edge_8x8_by1
-
-average_8x8_by1:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_8x8_by1
-
-tile20:
-	// 2 x 16 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_4x8_by2:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
-
-start_4x8_by2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-
-edge_4x8_by2:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   63(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y5
-	VCVTPH2PS    (R9), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VCVTPH2PS    16(R9), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS 4(R10), Y5
-	VCVTPH2PS    32(R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VCVTPH2PS    48(R9), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8_by2
-	TESTB        $0x02, 64(AX)
-	JNE          average_4x8_by2
-
-store_4x8_by2:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-
-next_4x8_by2:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_4x8_by2
-	VZEROUPPER
-	RET
-
-empty_4x8_by2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8_by2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	JMP          store_4x8_by2
-
-modes_4x8_by2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8_by2
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	JMP          edge_4x8_by2
-
-average_4x8_by2:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	JMP    store_4x8_by2
-
-tile21:
-	// 4 x 8 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_4x8_by1:
-	MOVL (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
-
-start_4x8_by1:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-
-edge_4x8_by1:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   63(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VBROADCASTSS (R10), Y5
-	VCVTPH2PS    (R9), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 4(R10), Y5
-	VCVTPH2PS    16(R9), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS 8(R10), Y5
-	VCVTPH2PS    32(R9), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 12(R10), Y5
-	VCVTPH2PS    48(R9), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R15, R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8_by1
-	TESTB        $0x02, 64(AX)
-	JNE          average_4x8_by1
-
-store_4x8_by1:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-
-next_4x8_by1:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, (SP)
-	JNE  row_4x8_by1
-	VZEROUPPER
-	RET
-
-empty_4x8_by1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_4x8_by1
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	JMP          store_4x8_by1
-
-modes_4x8_by1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_4x8_by1
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	JMP          edge_4x8_by1
-
-average_4x8_by1:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	JMP    store_4x8_by1

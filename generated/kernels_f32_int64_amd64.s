@@ -100,11 +100,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_16x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_16x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_16x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_16x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_16x8
 
 start_16x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -163,6 +163,8 @@ edge_16x8:
 	JNE        average_16x8
 
 store_16x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -187,6 +189,25 @@ next_16x8:
 	JNE  row_16x8
 	VZEROUPPER
 	RET
+
+bypass_16x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_16x8
 
 empty_16x8:
 	TESTB        $0x01, 64(AX)
@@ -262,11 +283,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_15x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_15x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_15x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_15x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_15x8
 
 start_15x8:
 	VMOVUPS Y0, Y1
@@ -418,11 +439,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -476,6 +497,8 @@ edge_14x8:
 	JNE        average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -498,6 +521,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -567,11 +607,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -710,11 +750,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -763,6 +803,8 @@ edge_12x8:
 	JNE        average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -783,6 +825,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -846,11 +903,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -976,11 +1033,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -1024,6 +1081,8 @@ edge_10x8:
 	JNE        average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1042,6 +1101,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -1099,11 +1171,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -1216,11 +1288,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -1259,6 +1331,8 @@ edge_8x8:
 	JNE        average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1275,6 +1349,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -1326,11 +1411,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -1430,11 +1515,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -1468,6 +1553,8 @@ edge_6x8:
 	JNE        average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1482,6 +1569,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -1527,11 +1623,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -1618,11 +1714,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -1651,6 +1747,8 @@ edge_4x8:
 	JNE        average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1663,6 +1761,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -1702,11 +1807,11 @@ tile13:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -1780,11 +1885,11 @@ tile14:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -1808,6 +1913,8 @@ edge_2x8:
 	JNE        average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -1818,6 +1925,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -1849,11 +1961,11 @@ tile15:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -1875,6 +1987,8 @@ edge_1x8:
 	JNE        average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -1884,6 +1998,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -1914,11 +2032,11 @@ tile16:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -1987,11 +2105,11 @@ tile17:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -2058,11 +2176,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -2215,11 +2333,11 @@ tile0:
 	SUBQ $0x08, SI
 
 row_16x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_16x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_16x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_16x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_16x8
 
 start_16x8:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
@@ -2264,6 +2382,8 @@ edge_16x8:
 	JNE    average_16x8
 
 store_16x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -2288,6 +2408,25 @@ next_16x8:
 	JNE  row_16x8
 	VZEROUPPER
 	RET
+
+bypass_16x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_16x8
 
 empty_16x8:
 	TESTB        $0x01, 64(AX)
@@ -2363,11 +2502,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_15x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_15x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_15x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_15x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_15x8
 
 start_15x8:
 	VMOVUPS Y0, Y1
@@ -2505,11 +2644,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -2550,6 +2689,8 @@ edge_14x8:
 	JNE    average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2572,6 +2713,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -2641,11 +2799,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -2771,11 +2929,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -2812,6 +2970,8 @@ edge_12x8:
 	JNE    average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2832,6 +2992,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -2895,11 +3070,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -3013,11 +3188,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -3050,6 +3225,8 @@ edge_10x8:
 	JNE    average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3068,6 +3245,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -3125,11 +3315,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -3231,11 +3421,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -3264,6 +3454,8 @@ edge_8x8:
 	JNE    average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3280,6 +3472,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -3331,11 +3534,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -3425,11 +3628,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -3454,6 +3657,8 @@ edge_6x8:
 	JNE    average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3468,6 +3673,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -3513,11 +3727,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -3595,11 +3809,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -3620,6 +3834,8 @@ edge_4x8:
 	JNE    average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3632,6 +3848,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -3671,11 +3894,11 @@ tile13:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -3741,11 +3964,11 @@ tile14:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -3762,6 +3985,8 @@ edge_2x8:
 	JNE    average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -3772,6 +3997,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -3803,11 +4033,11 @@ tile15:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -3822,6 +4052,8 @@ edge_1x8:
 	JNE    average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -3831,6 +4063,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -3861,11 +4097,11 @@ tile16:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -3927,11 +4163,11 @@ tile17:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -3991,11 +4227,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -4223,6 +4459,8 @@ edge_14x8:
 	JLT        edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -4237,12 +4475,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -4483,6 +4740,8 @@ edge_12x8:
 	JLT        edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4495,12 +4754,29 @@ store_12x8:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4713,6 +4989,8 @@ edge_10x8:
 	JLT        edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4723,12 +5001,27 @@ store_10x8:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y1
@@ -4913,6 +5206,8 @@ edge_8x8:
 	JLT        edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4921,12 +5216,25 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
@@ -5083,18 +5391,31 @@ edge_6x8:
 	JLT        edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y1
@@ -5223,16 +5544,27 @@ edge_4x8:
 	JLT        edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
@@ -5333,14 +5665,23 @@ edge_2x8:
 	JLT        edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -5375,13 +5716,21 @@ edge_1x8:
 	JLT        edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6119,6 +6468,8 @@ edge_14x8:
 	JLT     edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -6133,12 +6484,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -6354,6 +6724,8 @@ edge_12x8:
 	JLT     edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6366,12 +6738,29 @@ store_12x8:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6561,6 +6950,8 @@ edge_10x8:
 	JLT     edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6571,12 +6962,27 @@ store_10x8:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6740,6 +7146,8 @@ edge_8x8:
 	JLT     edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6748,12 +7156,25 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
@@ -6891,18 +7312,31 @@ edge_6x8:
 	JLT     edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7014,16 +7448,27 @@ edge_4x8:
 	JLT     edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7109,14 +7554,23 @@ edge_2x8:
 	JLT     edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7144,13 +7598,21 @@ edge_1x8:
 	JLT     edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7453,6 +7915,8 @@ edge_14x8:
 	JLT        edge_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -7467,12 +7931,31 @@ store_14x8:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_14x8
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	VBROADCASTSS 80(AX), Y0
@@ -7713,6 +8196,8 @@ edge_12x8:
 	JLT        edge_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7725,12 +8210,29 @@ store_12x8:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_12x8
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	VBROADCASTSS 80(AX), Y1
@@ -7943,6 +8445,8 @@ edge_10x8:
 	JLT        edge_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7953,12 +8457,27 @@ store_10x8:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_10x8
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8143,6 +8662,8 @@ edge_8x8:
 	JLT        edge_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -8151,12 +8672,25 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8313,18 +8847,31 @@ edge_6x8:
 	JLT        edge_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_6x8
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8453,16 +9000,27 @@ edge_4x8:
 	JLT        edge_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8563,14 +9121,23 @@ edge_2x8:
 	JLT        edge_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -8605,13 +9172,21 @@ edge_1x8:
 	JLT        edge_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	VBROADCASTSS 80(AX), Y1
@@ -10031,6 +10606,8 @@ edge_8x8:
 	VMOVUPS    160(R8), Y5
 	VMOVUPS    192(R8), Y6
 	VMOVUPS    (R8)(SI*4), Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -10039,12 +10616,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -10065,16 +10655,27 @@ edge_4x8:
 	VMOVUPS    32(R8), Y1
 	VMOVUPS    64(R8), Y2
 	VMOVUPS    (R8)(SI*4), Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -10092,14 +10693,23 @@ edge_2x8:
 	ADDQ       R10, R8
 	VMOVUPS    (R8), Y0
 	VMOVUPS    (R8)(SI*4), Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -10113,13 +10723,21 @@ edge_1x8:
 	IMULQ      R9, R8
 	ADDQ       R10, R8
 	VMOVUPS    (R8), Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -10249,11 +10867,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -10388,11 +11006,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -10491,11 +11109,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -10574,11 +11192,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -10651,11 +11269,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -10738,11 +11356,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -10823,11 +11441,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -10951,11 +11569,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -11079,11 +11697,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -11177,11 +11795,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -11258,11 +11876,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -11334,11 +11952,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -11419,11 +12037,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -11502,11 +12120,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -17653,6 +18271,8 @@ edge_8x8:
 	VADDPS     192(R8), Y8, Y6
 	VMOVUPS    (R9)(SI*4), Y8
 	VADDPS     (R8)(SI*4), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -17661,12 +18281,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -17702,16 +18335,27 @@ edge_4x8:
 	VADDPS     64(R8), Y4, Y2
 	VMOVUPS    (R9)(SI*4), Y4
 	VADDPS     (R8)(SI*4), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -17741,14 +18385,23 @@ edge_2x8:
 	VADDPS     (R8), Y2, Y0
 	VMOVUPS    (R9)(SI*4), Y2
 	VADDPS     (R8)(SI*4), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -17773,13 +18426,21 @@ edge_1x8:
 	ADDQ       R15, R9
 	VMOVUPS    (R9), Y1
 	VADDPS     (R8), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -17977,6 +18638,8 @@ edge_8x8:
 	VADDPS       160(R8), Y8, Y5
 	VADDPS       192(R8), Y8, Y6
 	VADDPS       (R8)(SI*4), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -17985,12 +18648,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -18021,16 +18697,27 @@ edge_4x8:
 	VADDPS       32(R8), Y4, Y1
 	VADDPS       64(R8), Y4, Y2
 	VADDPS       (R8)(SI*4), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -18058,14 +18745,23 @@ edge_2x8:
 	VBROADCASTSS (R9), Y2
 	VADDPS       (R8), Y2, Y0
 	VADDPS       (R8)(SI*4), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -18089,13 +18785,21 @@ edge_1x8:
 	ADDQ         R15, R9
 	VBROADCASTSS (R9), Y1
 	VADDPS       (R8), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -18260,11 +18964,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -18399,11 +19103,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -18502,11 +19206,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -18585,11 +19289,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -18662,11 +19366,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -18749,11 +19453,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -18834,11 +19538,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -18962,11 +19666,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -19098,11 +19802,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -19200,11 +19904,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -19283,11 +19987,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -19360,11 +20064,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -19445,11 +20149,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -19528,11 +20232,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -19656,11 +20360,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -19784,11 +20488,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -19882,11 +20586,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -19963,11 +20667,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -20039,11 +20743,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -20124,11 +20828,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -20207,11 +20911,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -29363,6 +30067,8 @@ edge_8x8:
 	VSUBPS     192(R9), Y8, Y6
 	VMOVUPS    (R8)(SI*4), Y8
 	VSUBPS     (R9)(SI*4), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -29371,12 +30077,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29412,16 +30131,27 @@ edge_4x8:
 	VSUBPS     64(R9), Y4, Y2
 	VMOVUPS    (R8)(SI*4), Y4
 	VSUBPS     (R9)(SI*4), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -29451,14 +30181,23 @@ edge_2x8:
 	VSUBPS     (R9), Y2, Y0
 	VMOVUPS    (R8)(SI*4), Y2
 	VSUBPS     (R9)(SI*4), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -29483,13 +30222,21 @@ edge_1x8:
 	ADDQ       R15, R9
 	VMOVUPS    (R8), Y1
 	VSUBPS     (R9), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -29695,6 +30442,8 @@ edge_8x8:
 	VSUBPS       Y8, Y9, Y6
 	VMOVUPS      (R8)(SI*4), Y9
 	VSUBPS       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -29703,12 +30452,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29743,16 +30505,27 @@ edge_4x8:
 	VSUBPS       Y4, Y5, Y2
 	VMOVUPS      (R8)(SI*4), Y5
 	VSUBPS       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -29782,14 +30555,23 @@ edge_2x8:
 	VSUBPS       Y2, Y3, Y0
 	VMOVUPS      (R8)(SI*4), Y3
 	VSUBPS       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -29814,13 +30596,21 @@ edge_1x8:
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      (R8), Y2
 	VSUBPS       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -30014,6 +30804,8 @@ edge_8x8:
 	VSUBPS       160(R9), Y8, Y5
 	VSUBPS       192(R9), Y8, Y6
 	VSUBPS       (R9)(SI*4), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -30022,12 +30814,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -30058,16 +30863,27 @@ edge_4x8:
 	VSUBPS       32(R9), Y4, Y1
 	VSUBPS       64(R9), Y4, Y2
 	VSUBPS       (R9)(SI*4), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -30095,14 +30911,23 @@ edge_2x8:
 	VBROADCASTSS (R8), Y2
 	VSUBPS       (R9), Y2, Y0
 	VSUBPS       (R9)(SI*4), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -30126,13 +30951,21 @@ edge_1x8:
 	ADDQ         R15, R9
 	VBROADCASTSS (R8), Y1
 	VSUBPS       (R9), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -30297,11 +31130,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -30428,11 +31261,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -30527,11 +31360,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -30608,11 +31441,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -30684,11 +31517,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -30769,11 +31602,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -30852,11 +31685,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -31039,11 +31872,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -31107,6 +31940,8 @@ edge_14x8:
 	JNE          average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31129,6 +31964,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -31198,11 +32050,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -31351,11 +32203,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -31414,6 +32266,8 @@ edge_12x8:
 	JNE          average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31434,6 +32288,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -31497,11 +32366,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -31637,11 +32506,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -31695,6 +32564,8 @@ edge_10x8:
 	JNE          average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31713,6 +32584,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -31770,11 +32654,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -31897,11 +32781,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -31950,6 +32834,8 @@ edge_8x8:
 	JNE          average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31966,6 +32852,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -32017,11 +32914,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -32131,11 +33028,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -32179,6 +33076,8 @@ edge_6x8:
 	JNE          average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32193,6 +33092,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -32238,11 +33146,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -32339,11 +33247,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -32382,6 +33290,8 @@ edge_4x8:
 	JNE          average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32394,6 +33304,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -32433,11 +33350,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -32521,11 +33438,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -32559,6 +33476,8 @@ edge_2x8:
 	JNE          average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -32569,6 +33488,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -32600,11 +33524,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -32636,6 +33560,8 @@ edge_1x8:
 	JNE          average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -32645,6 +33571,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -32675,11 +33605,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -32758,11 +33688,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -32839,11 +33769,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -32912,11 +33842,11 @@ tile17:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y1
@@ -32966,6 +33896,8 @@ edge_8x8_by4:
 	JNE          average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32982,6 +33914,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -33031,11 +33974,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y1
@@ -33087,6 +34030,8 @@ edge_8x8_by2:
 	JNE          average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33103,6 +34048,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -33152,11 +34108,11 @@ tile19:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y1
@@ -33212,6 +34168,8 @@ edge_8x8_by1:
 	JNE          average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33228,6 +34186,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -33277,11 +34246,11 @@ tile20:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y1
@@ -33321,6 +34290,8 @@ edge_4x8_by2:
 	JNE          average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33333,6 +34304,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -33370,11 +34348,11 @@ tile21:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y1
@@ -33416,6 +34394,8 @@ edge_4x8_by1:
 	JNE          average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33428,6 +34408,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -33577,11 +34564,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_14x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
 
 start_14x8:
 	VMOVUPS Y0, Y1
@@ -33637,6 +34624,8 @@ edge_14x8:
 	JNE          average_14x8
 
 store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33659,6 +34648,23 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
 
 empty_14x8:
 	TESTB        $0x01, 64(AX)
@@ -33728,11 +34734,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_13x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
 
 start_13x8:
 	VMOVUPS Y0, Y1
@@ -33873,11 +34879,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_12x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
 
 start_12x8:
 	VMOVUPS Y0, Y1
@@ -33928,6 +34934,8 @@ edge_12x8:
 	JNE          average_12x8
 
 store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -33948,6 +34956,21 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
 
 empty_12x8:
 	TESTB        $0x01, 64(AX)
@@ -34011,11 +35034,11 @@ tile3:
 	SUBQ    $0x08, SI
 
 row_11x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
 
 start_11x8:
 	VMOVUPS Y0, Y1
@@ -34143,11 +35166,11 @@ tile4:
 	SUBQ    $0x08, SI
 
 row_10x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
 
 start_10x8:
 	VMOVUPS Y0, Y1
@@ -34193,6 +35216,8 @@ edge_10x8:
 	JNE          average_10x8
 
 store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34211,6 +35236,19 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
 
 empty_10x8:
 	TESTB        $0x01, 64(AX)
@@ -34268,11 +35306,11 @@ tile5:
 	SUBQ    $0x08, SI
 
 row_9x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
 
 start_9x8:
 	VMOVUPS Y0, Y1
@@ -34387,11 +35425,11 @@ tile6:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -34432,6 +35470,8 @@ edge_8x8:
 	JNE          average_8x8
 
 store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34448,6 +35488,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -34499,11 +35550,11 @@ tile7:
 	SUBQ    $0x08, SI
 
 row_7x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
 
 start_7x8:
 	VMOVUPS Y0, Y1
@@ -34605,11 +35656,11 @@ tile8:
 	SUBQ    $0x08, SI
 
 row_6x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
 
 start_6x8:
 	VMOVUPS Y0, Y1
@@ -34645,6 +35696,8 @@ edge_6x8:
 	JNE          average_6x8
 
 store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34659,6 +35712,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
 
 empty_6x8:
 	TESTB        $0x01, 64(AX)
@@ -34704,11 +35766,11 @@ tile9:
 	SUBQ    $0x08, SI
 
 row_5x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
 
 start_5x8:
 	VMOVUPS Y0, Y1
@@ -34797,11 +35859,11 @@ tile10:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -34832,6 +35894,8 @@ edge_4x8:
 	JNE          average_4x8
 
 store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -34844,6 +35908,13 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -34883,11 +35954,11 @@ tile11:
 	SUBQ    $0x08, SI
 
 row_3x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
 
 start_3x8:
 	VMOVUPS Y0, Y1
@@ -34963,11 +36034,11 @@ tile12:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -34993,6 +36064,8 @@ edge_2x8:
 	JNE          average_2x8
 
 store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
 
@@ -35003,6 +36076,11 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -35034,11 +36112,11 @@ tile13:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -35062,6 +36140,8 @@ edge_1x8:
 	JNE          average_1x8
 
 store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (R8)
 
 next_1x8:
@@ -35071,6 +36151,10 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
 
 empty_1x8:
 	TESTB        $0x01, 64(AX)
@@ -35101,11 +36185,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -35176,11 +36260,11 @@ tile15:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -35249,11 +36333,11 @@ tile16:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -35314,11 +36398,11 @@ tile17:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by4
 
 start_8x8_by4:
 	VMOVUPS Y0, Y1
@@ -35360,6 +36444,8 @@ edge_8x8_by4:
 	JNE          average_8x8_by4
 
 store_8x8_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35376,6 +36462,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+bypass_8x8_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by4
 
 empty_8x8_by4:
 	TESTB        $0x01, 64(AX)
@@ -35425,11 +36522,11 @@ tile18:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by2
 
 start_8x8_by2:
 	VMOVUPS Y0, Y1
@@ -35473,6 +36570,8 @@ edge_8x8_by2:
 	JNE          average_8x8_by2
 
 store_8x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35489,6 +36588,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+bypass_8x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by2
 
 empty_8x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -35538,11 +36648,11 @@ tile19:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_8x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by1
 
 start_8x8_by1:
 	VMOVUPS Y0, Y1
@@ -35590,6 +36700,8 @@ edge_8x8_by1:
 	JNE          average_8x8_by1
 
 store_8x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35606,6 +36718,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+bypass_8x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x8_by1
 
 empty_8x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -35655,11 +36778,11 @@ tile20:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by2
 
 start_4x8_by2:
 	VMOVUPS Y0, Y1
@@ -35691,6 +36814,8 @@ edge_4x8_by2:
 	JNE          average_4x8_by2
 
 store_4x8_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35703,6 +36828,13 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+bypass_4x8_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by2
 
 empty_4x8_by2:
 	TESTB        $0x01, 64(AX)
@@ -35740,11 +36872,11 @@ tile21:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_4x8_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_by1
 
 start_4x8_by1:
 	VMOVUPS Y0, Y1
@@ -35778,6 +36910,8 @@ edge_4x8_by1:
 	JNE          average_4x8_by1
 
 store_4x8_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -35790,6 +36924,13 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+bypass_4x8_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x8_by1
 
 empty_4x8_by1:
 	TESTB        $0x01, 64(AX)
@@ -41904,6 +43045,8 @@ edge_8x8:
 	VMULPS     192(R8), Y8, Y6
 	VMOVUPS    (R9)(SI*4), Y8
 	VMULPS     (R8)(SI*4), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -41912,12 +43055,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -41953,16 +43109,27 @@ edge_4x8:
 	VMULPS     64(R8), Y4, Y2
 	VMOVUPS    (R9)(SI*4), Y4
 	VMULPS     (R8)(SI*4), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -41992,14 +43159,23 @@ edge_2x8:
 	VMULPS     (R8), Y2, Y0
 	VMOVUPS    (R9)(SI*4), Y2
 	VMULPS     (R8)(SI*4), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -42024,13 +43200,21 @@ edge_1x8:
 	ADDQ       R15, R9
 	VMOVUPS    (R9), Y1
 	VMULPS     (R8), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -42228,6 +43412,8 @@ edge_8x8:
 	VMULPS       160(R8), Y8, Y5
 	VMULPS       192(R8), Y8, Y6
 	VMULPS       (R8)(SI*4), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -42236,12 +43422,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -42272,16 +43471,27 @@ edge_4x8:
 	VMULPS       32(R8), Y4, Y1
 	VMULPS       64(R8), Y4, Y2
 	VMULPS       (R8)(SI*4), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -42309,14 +43519,23 @@ edge_2x8:
 	VBROADCASTSS (R9), Y2
 	VMULPS       (R8), Y2, Y0
 	VMULPS       (R8)(SI*4), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -42340,13 +43559,21 @@ edge_1x8:
 	ADDQ         R15, R9
 	VBROADCASTSS (R9), Y1
 	VMULPS       (R8), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -42511,11 +43738,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -42650,11 +43877,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -42753,11 +43980,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -42836,11 +44063,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -42913,11 +44140,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -43000,11 +44227,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -43085,11 +44312,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -43213,11 +44440,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -43349,11 +44576,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -43451,11 +44678,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -43534,11 +44761,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -43611,11 +44838,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -43696,11 +44923,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -43779,11 +45006,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -43907,11 +45134,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -44035,11 +45262,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -44133,11 +45360,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -44214,11 +45441,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -44290,11 +45517,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -44375,11 +45602,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -44458,11 +45685,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -53614,6 +54841,8 @@ edge_8x8:
 	VDIVPS     192(R9), Y8, Y6
 	VMOVUPS    (R8)(SI*4), Y8
 	VDIVPS     (R9)(SI*4), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -53622,12 +54851,25 @@ edge_8x8:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -53663,16 +54905,27 @@ edge_4x8:
 	VDIVPS     64(R9), Y4, Y2
 	VMOVUPS    (R8)(SI*4), Y4
 	VDIVPS     (R9)(SI*4), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -53702,14 +54955,23 @@ edge_2x8:
 	VDIVPS     (R9), Y2, Y0
 	VMOVUPS    (R8)(SI*4), Y2
 	VDIVPS     (R9)(SI*4), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -53734,13 +54996,21 @@ edge_1x8:
 	ADDQ       R15, R9
 	VMOVUPS    (R8), Y1
 	VDIVPS     (R9), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -53946,6 +55216,8 @@ edge_8x8:
 	VDIVPS       Y8, Y9, Y6
 	VMOVUPS      (R8)(SI*4), Y9
 	VDIVPS       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -53954,12 +55226,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -53994,16 +55279,27 @@ edge_4x8:
 	VDIVPS       Y4, Y5, Y2
 	VMOVUPS      (R8)(SI*4), Y5
 	VDIVPS       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -54033,14 +55329,23 @@ edge_2x8:
 	VDIVPS       Y2, Y3, Y0
 	VMOVUPS      (R8)(SI*4), Y3
 	VDIVPS       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -54065,13 +55370,21 @@ edge_1x8:
 	VBROADCASTSS (R9), Y1
 	VMOVUPS      (R8), Y2
 	VDIVPS       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -54265,6 +55578,8 @@ edge_8x8:
 	VDIVPS       160(R9), Y8, Y5
 	VDIVPS       192(R9), Y8, Y6
 	VDIVPS       (R9)(SI*4), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -54273,12 +55588,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -54309,16 +55637,27 @@ edge_4x8:
 	VDIVPS       32(R9), Y4, Y1
 	VDIVPS       64(R9), Y4, Y2
 	VDIVPS       (R9)(SI*4), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -54346,14 +55685,23 @@ edge_2x8:
 	VBROADCASTSS (R8), Y2
 	VDIVPS       (R9), Y2, Y0
 	VDIVPS       (R9)(SI*4), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -54377,13 +55725,21 @@ edge_1x8:
 	ADDQ         R15, R9
 	VBROADCASTSS (R8), Y1
 	VDIVPS       (R9), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -54537,11 +55893,11 @@ TEXT ·sum_dot_vv_f32_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -54731,11 +56087,11 @@ TEXT ·sum_dot_vs_f32_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -58029,11 +59385,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -58134,11 +59490,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -58219,11 +59575,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -58298,11 +59654,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -58389,11 +59745,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -58478,11 +59834,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -58621,11 +59977,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -58760,11 +60116,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -58871,11 +60227,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -58973,11 +60329,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -59090,11 +60446,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -59205,11 +60561,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -59338,11 +60694,11 @@ TEXT ·sum_dlhs_add_sv_sum_f32_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -59617,11 +60973,11 @@ TEXT ·sum_dlhs_add_sv_max_gsg_f32_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -59837,11 +61193,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -59992,11 +61348,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -60116,11 +61472,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -60230,11 +61586,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -60362,11 +61718,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -60492,11 +61848,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -60673,11 +62029,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -60823,11 +62179,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -60945,11 +62301,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -61058,11 +62414,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -61188,11 +62544,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -61316,11 +62672,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -61488,11 +62844,11 @@ TEXT ·sum_dlhs_add_sv_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -61744,11 +63100,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -61870,11 +63226,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -61962,11 +63318,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -62035,11 +63391,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -62102,11 +63458,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -62177,11 +63533,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -62250,11 +63606,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -62350,11 +63706,11 @@ TEXT ·sum_drhs_sub_vs_sum_f32_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -62552,6 +63908,8 @@ edge_8x8:
 	VXORPS     Y0, Y9, Y7
 	VMOVUPS    (R8)(SI*4), Y9
 	VXORPS     Y0, Y9, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
@@ -62560,12 +63918,25 @@ edge_8x8:
 	VMOVUPS    Y6, 160(DI)
 	VMOVUPS    Y7, 192(DI)
 	VMOVUPS    Y8, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -62591,16 +63962,27 @@ edge_4x8:
 	VXORPS     Y0, Y5, Y3
 	VMOVUPS    (R8)(SI*4), Y5
 	VXORPS     Y0, Y5, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
 	VMOVUPS    Y4, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -62621,14 +64003,23 @@ edge_2x8:
 	VXORPS     Y0, Y3, Y1
 	VMOVUPS    (R8)(SI*4), Y3
 	VXORPS     Y0, Y3, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -62645,13 +64036,21 @@ edge_1x8:
 	ADDQ       R10, R8
 	VMOVUPS    (R8), Y2
 	VXORPS     Y0, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y1, (DI)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -62913,11 +64312,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -63049,11 +64448,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -63151,11 +64550,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -63234,11 +64633,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -63311,11 +64710,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -63398,11 +64797,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -63483,11 +64882,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63601,11 +65000,11 @@ TEXT ·sum_drhs_sub_vs_mean_f32_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63795,11 +65194,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -63908,11 +65307,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -63997,11 +65396,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -64078,11 +65477,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -64171,11 +65570,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -64262,11 +65661,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -64387,11 +65786,11 @@ TEXT ·sum_drhs_sub_vs_max_gsg_f32_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -64616,11 +66015,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -64771,11 +66170,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -64895,11 +66294,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -65009,11 +66408,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -65141,11 +66540,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -65271,11 +66670,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -65452,11 +66851,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -65615,11 +67014,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -65743,11 +67142,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -65859,11 +67258,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -65995,11 +67394,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -66129,11 +67528,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -66312,11 +67711,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -66466,11 +67865,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -66590,11 +67989,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -66704,11 +68103,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -66834,11 +68233,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -66962,11 +68361,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -67134,11 +68533,11 @@ TEXT ·sum_dlhs_sub_sv_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -67406,11 +68805,11 @@ TEXT ·sum_drhs_sub_vs_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -67700,11 +69099,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -67858,11 +69257,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -67984,11 +69383,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -68099,11 +69498,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -68233,11 +69632,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -68365,11 +69764,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -68536,11 +69935,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -68677,11 +70076,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -68786,11 +70185,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -68877,11 +70276,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -68963,11 +70362,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -69060,11 +70459,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -69155,11 +70554,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -69299,11 +70698,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -69437,11 +70836,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -69545,11 +70944,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -69636,11 +71035,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -69722,11 +71121,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -69817,11 +71216,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -69910,11 +71309,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -70043,11 +71442,11 @@ TEXT ·sum_dlhs_mul_sv_mean_f32_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -70258,11 +71657,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -70383,11 +71782,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -70483,11 +71882,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -70575,11 +71974,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -70681,11 +72080,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -70785,11 +72184,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -70937,11 +72336,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -71057,11 +72456,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -71155,11 +72554,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -71246,11 +72645,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -71350,11 +72749,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -71452,11 +72851,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -71595,11 +72994,11 @@ TEXT ·sum_dlhs_mul_sv_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -71843,11 +73242,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -72002,11 +73401,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -72128,11 +73527,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -72243,11 +73642,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -72377,11 +73776,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -72509,11 +73908,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -72691,11 +74090,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -72850,11 +74249,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -72976,11 +74375,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -73091,11 +74490,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -73225,11 +74624,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -73357,11 +74756,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -73539,11 +74938,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -73693,11 +75092,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -73817,11 +75216,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -73931,11 +75330,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -74063,11 +75462,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -74193,11 +75592,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -74366,11 +75765,11 @@ TEXT ·sum_dlhs_mul_sv_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -74644,11 +76043,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -74836,11 +76235,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -74970,11 +76369,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -75073,11 +76472,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -75165,11 +76564,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -75270,11 +76669,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -75373,11 +76772,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -75503,11 +76902,11 @@ TEXT ·sum_dlhs_div_sv_sum_f32_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -75697,11 +77096,11 @@ TEXT ·sum_drhs_div_vs_sum_f32_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -75931,11 +77330,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -76112,11 +77511,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -76241,11 +77640,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -76342,11 +77741,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -76433,11 +77832,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -76536,11 +77935,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -76637,11 +78036,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -76879,6 +78278,8 @@ edge_8x8:
 	VDIVPS     Y10, Y11, Y10
 	VMULPS     Y10, Y9, Y9
 	VXORPS     Y0, Y9, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
@@ -76887,12 +78288,25 @@ edge_8x8:
 	VMOVUPS    Y6, 160(DI)
 	VMOVUPS    Y7, 192(DI)
 	VMOVUPS    Y8, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -76960,16 +78374,27 @@ edge_4x8:
 	VDIVPS     Y6, Y7, Y6
 	VMULPS     Y6, Y5, Y5
 	VXORPS     Y0, Y5, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
 	VMOVUPS    Y4, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -77020,14 +78445,23 @@ edge_2x8:
 	VDIVPS     Y4, Y5, Y4
 	VMULPS     Y4, Y3, Y3
 	VXORPS     Y0, Y3, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -77069,13 +78503,21 @@ edge_1x8:
 	VDIVPS     Y3, Y4, Y3
 	VMULPS     Y3, Y2, Y2
 	VXORPS     Y0, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
 	VMOVUPS    Y1, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -77571,6 +79013,8 @@ edge_8x8:
 	VDIVPS       Y10, Y12, Y10
 	VMULPS       Y10, Y11, Y10
 	VXORPS       Y0, Y10, Y8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
@@ -77579,12 +79023,25 @@ edge_8x8:
 	VMOVUPS      Y6, 160(DI)
 	VMOVUPS      Y7, 192(DI)
 	VMOVUPS      Y8, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -77647,16 +79104,27 @@ edge_4x8:
 	VDIVPS       Y6, Y8, Y6
 	VMULPS       Y6, Y7, Y6
 	VXORPS       Y0, Y6, Y4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -77705,14 +79173,23 @@ edge_2x8:
 	VDIVPS       Y4, Y6, Y4
 	VMULPS       Y4, Y5, Y4
 	VXORPS       Y0, Y4, Y2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -77753,13 +79230,21 @@ edge_1x8:
 	VDIVPS       Y3, Y5, Y3
 	VMULPS       Y3, Y4, Y3
 	VXORPS       Y0, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -78129,11 +79614,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -78278,11 +79763,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -78391,11 +79876,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -78484,11 +79969,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -78571,11 +80056,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -78670,11 +80155,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -78767,11 +80252,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -78919,11 +80404,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -79122,11 +80607,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -79267,11 +80752,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -79381,11 +80866,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -79484,11 +80969,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -79602,11 +81087,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -79718,11 +81203,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -79877,11 +81362,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -80023,11 +81508,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -80135,11 +81620,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -80228,11 +81713,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -80315,11 +81800,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -80412,11 +81897,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -80507,11 +81992,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -80641,11 +82126,11 @@ TEXT ·sum_dlhs_div_sv_mean_f32_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -80853,11 +82338,11 @@ TEXT ·sum_drhs_div_vs_mean_f32_int64_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -81106,11 +82591,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -81298,11 +82783,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -81438,11 +82923,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -81550,11 +83035,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -81652,11 +83137,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -81768,11 +83253,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -81882,11 +83367,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -82044,11 +83529,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -82169,11 +83654,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -82269,11 +83754,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -82361,11 +83846,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -82467,11 +83952,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -82571,11 +84056,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -82729,11 +84214,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -82886,11 +84371,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -83007,11 +84492,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -83115,11 +84600,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -83240,11 +84725,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -83363,11 +84848,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -83529,11 +85014,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -83653,11 +85138,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -83753,11 +85238,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -83845,11 +85330,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -83949,11 +85434,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -84051,11 +85536,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -84194,11 +85679,11 @@ TEXT ·sum_dlhs_div_sv_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -84430,11 +85915,11 @@ TEXT ·sum_drhs_div_vs_max_gsggg_f32_int64_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -84705,11 +86190,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -84857,11 +86342,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -84976,11 +86461,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -85083,11 +86568,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -85206,11 +86691,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -85327,11 +86812,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -85502,11 +86987,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -85669,11 +87154,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -85799,11 +87284,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -85916,11 +87401,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -86052,11 +87537,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -86186,11 +87671,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -86369,11 +87854,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -86544,11 +88029,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -86678,11 +88163,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -86797,11 +88282,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -86937,11 +88422,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -87075,11 +88560,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -87260,11 +88745,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -87422,11 +88907,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -87550,11 +89035,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -87666,11 +89151,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -87800,11 +89285,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -87932,11 +89417,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -88106,11 +89591,11 @@ TEXT ·sum_dlhs_div_sv_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -88391,11 +89876,11 @@ TEXT ·sum_drhs_div_vs_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -88695,11 +90180,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -88865,11 +90350,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -88997,11 +90482,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -89115,11 +90600,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -89253,11 +90738,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -89389,11 +90874,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -89556,11 +91041,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -89674,11 +91159,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -89768,11 +91253,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -89848,11 +91333,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -89924,11 +91409,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -90006,11 +91491,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -90086,11 +91571,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -90241,6 +91726,8 @@ edge_8x8:
 	VMOVUPS      Y8, Y5
 	VMOVUPS      Y8, Y6
 	VMOVUPS      Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -90249,12 +91736,25 @@ edge_8x8:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -90285,16 +91785,27 @@ edge_4x8:
 	VMOVUPS      Y4, Y1
 	VMOVUPS      Y4, Y2
 	VMOVUPS      Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -90323,14 +91834,23 @@ edge_2x8:
 	VMULPS       Y3, Y2, Y2
 	VMOVUPS      Y2, Y0
 	VMOVUPS      Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -90355,13 +91875,21 @@ edge_1x8:
 	VBROADCASTSS (R9), Y2
 	VMULPS       Y2, Y1, Y1
 	VMOVUPS      Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -90531,11 +92059,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -90662,11 +92190,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -90767,11 +92295,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -90857,11 +92385,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -90943,11 +92471,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -91037,11 +92565,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -91129,11 +92657,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -91273,11 +92801,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -91402,11 +92930,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -91507,11 +93035,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -91598,11 +93126,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -91685,11 +93213,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -91778,11 +93306,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -91869,11 +93397,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -92003,11 +93531,11 @@ TEXT ·sum_dlhs_dot_sv_mean_f32_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -92206,11 +93734,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -92322,11 +93850,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -92419,11 +93947,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -92510,11 +94038,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -92611,11 +94139,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -92710,11 +94238,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -92862,11 +94390,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -92971,11 +94499,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -93066,11 +94594,11 @@ tile2:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -93157,11 +94685,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -93254,11 +94782,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -93349,11 +94877,11 @@ tile5:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -93492,11 +95020,11 @@ TEXT ·sum_dlhs_dot_sv_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -93730,11 +95258,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -93928,11 +95456,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -94112,11 +95640,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -94292,11 +95820,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -94480,11 +96008,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -94666,11 +96194,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -94930,11 +96458,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -95128,11 +96656,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -95312,11 +96840,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -95492,11 +97020,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -95680,11 +97208,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -95866,11 +97394,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -96130,11 +97658,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y2
@@ -96318,11 +97846,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y2
@@ -96492,11 +98020,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y2
@@ -96662,11 +98190,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -96838,11 +98366,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -97012,11 +98540,11 @@ tile5:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -97242,11 +98770,11 @@ TEXT ·sum_dlhs_dot_sv_prod_f32_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -98111,16 +99639,27 @@ edge_4x8:
 	VMULPS       Y5, Y6, Y8
 	VBLENDVPS    Y7, Y6, Y8, Y4
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -98153,14 +99692,23 @@ edge_2x8:
 	VMULPS       Y3, Y4, Y6
 	VBLENDVPS    Y5, Y4, Y6, Y2
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -98186,13 +99734,21 @@ edge_1x8:
 	VMULPS       Y2, Y3, Y5
 	VBLENDVPS    Y4, Y3, Y5, Y1
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -98434,16 +99990,27 @@ edge_4x8:
 	VBLENDVPS    Y9, Y7, Y10, Y9
 	VBLENDVPS    Y8, Y7, Y9, Y5
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, 32(DI)
 	VMOVUPS      Y4, 64(DI)
 	VMOVUPS      Y5, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -98493,14 +100060,23 @@ edge_2x8:
 	VBLENDVPS    Y7, Y5, Y8, Y7
 	VBLENDVPS    Y6, Y5, Y7, Y3
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -98540,13 +100116,21 @@ edge_1x8:
 	VBLENDVPS    Y6, Y4, Y7, Y6
 	VBLENDVPS    Y5, Y4, Y6, Y2
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y2, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -98827,16 +100411,27 @@ edge_4x8:
 	VADDPS       Y6, Y8, Y4
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -98876,14 +100471,23 @@ edge_2x8:
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -98913,13 +100517,21 @@ edge_1x8:
 	VADDPS       Y3, Y5, Y1
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -99206,16 +100818,27 @@ edge_4x8:
 	VADDPS       Y7, Y10, Y5
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, 32(DI)
 	VMOVUPS      Y4, 64(DI)
 	VMOVUPS      Y5, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -99277,14 +100900,23 @@ edge_2x8:
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -99331,13 +100963,21 @@ edge_1x8:
 	VADDPS       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y2, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -100395,16 +102035,27 @@ edge_4x8:
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
 	VMOVUPS      Y8, (DI)
 	VMOVUPS      Y9, 32(DI)
 	VMOVUPS      Y10, 64(DI)
 	VMOVUPS      Y11, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x8
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, 32(DI)
+	VMOVNTPS Y10, 64(DI)
+	VMOVNTPS Y11, (DI)(SI*4)
+	JMP      next_4x8
 
 tile1:
 	// Width 8 to 16.
@@ -100482,14 +102133,23 @@ edge_2x8:
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
 	VMOVUPS      Y10, (DI)
 	VMOVUPS      Y11, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y10, (DI)
+	VMOVNTPS Y11, (DI)(SI*4)
+	JMP      next_2x8
 
 tile2:
 	// Width 8.
@@ -100538,13 +102198,21 @@ edge_1x8:
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
 	VMOVUPS      Y11, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y11, (DI)
+	JMP      next_1x8
 
 tile3:
 	// Width 4 to 8.
@@ -100926,6 +102594,8 @@ edge_8x8:
 	VMAXPS  (R9)(SI*4), Y0, Y10
 	VDIVPS  Y10, Y9, Y8
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
 	VMOVUPS Y3, 64(DI)
@@ -100934,12 +102604,25 @@ edge_8x8:
 	VMOVUPS Y6, 160(DI)
 	VMOVUPS Y7, 192(DI)
 	VMOVUPS Y8, (DI)(SI*4)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_8x8
+
+next_8x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -100964,16 +102647,27 @@ edge_4x8:
 	VMAXPS  (R9)(SI*4), Y0, Y6
 	VDIVPS  Y6, Y5, Y4
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
 	VMOVUPS Y3, 64(DI)
 	VMOVUPS Y4, (DI)(SI*4)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_4x8
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -100992,14 +102686,23 @@ edge_2x8:
 	VMAXPS  (R9)(SI*4), Y0, Y4
 	VDIVPS  Y4, Y3, Y2
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, (DI)(SI*4)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x8
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -101013,13 +102716,21 @@ edge_1x8:
 	VMAXPS  (R9), Y0, Y3
 	VDIVPS  Y3, Y2, Y1
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y1, (DI)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_1x8
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -101153,11 +102864,11 @@ tile0:
 	SUBQ    $0x08, SI
 
 row_8x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
 
 start_8x8:
 	VMOVUPS Y0, Y1
@@ -101262,11 +102973,11 @@ tile1:
 	SUBQ    $0x08, SI
 
 row_4x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
 
 start_4x8:
 	VMOVUPS Y0, Y1
@@ -101343,11 +103054,11 @@ tile2:
 	SUBQ    $0x08, SI
 
 row_2x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
 
 start_2x8:
 	VMOVUPS Y0, Y1
@@ -101408,11 +103119,11 @@ tile3:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x8:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x8
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x8
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
 
 start_1x8:
 	VMOVUPS Y0, Y1
@@ -101468,11 +103179,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -101537,11 +103248,11 @@ tile5:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -101604,11 +103315,11 @@ tile6:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -101746,6 +103457,8 @@ edge_8x8:
 	VMULPS  (R8)(SI*4), Y8, Y7
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -101754,12 +103467,25 @@ edge_8x8:
 	VMOVUPS Y5, 160(DI)
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, (DI)(SI*4)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_8x8
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
 	VZEROUPPER
 	RET
+
+bypass_8x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -101784,16 +103510,27 @@ edge_4x8:
 	VMULPS  (R8)(SI*4), Y4, Y3
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, (DI)(SI*4)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_4x8
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
 	VZEROUPPER
 	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -101812,14 +103549,23 @@ edge_2x8:
 	VMULPS  (R8)(SI*4), Y2, Y1
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, (DI)(SI*4)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x8
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
 
 tile3:
 	// Width 8.
@@ -101832,13 +103578,21 @@ edge_1x8:
 	VMULPS  (R8), Y1, Y0
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
 	VMOVUPS Y0, (DI)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_1x8
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.

@@ -95,11 +95,11 @@ tile0:
 	SUBQ $0x04, SI
 
 row_16x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_16x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_16x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_16x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_16x4
 
 start_16x4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
@@ -158,6 +158,8 @@ edge_16x4:
 	JNE        average_16x4
 
 store_16x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x4
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -182,6 +184,25 @@ next_16x4:
 	JNE  row_16x4
 	VZEROUPPER
 	RET
+
+bypass_16x4:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*8)
+	JMP      next_16x4
 
 empty_16x4:
 	TESTB        $0x01, 64(AX)
@@ -257,11 +278,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_15x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_15x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_15x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_15x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_15x4
 
 start_15x4:
 	VMOVUPS Y0, Y1
@@ -413,11 +434,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_14x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x4
 
 start_14x4:
 	VMOVUPS Y0, Y1
@@ -471,6 +492,8 @@ edge_14x4:
 	JNE        average_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -493,6 +516,23 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	TESTB        $0x01, 64(AX)
@@ -562,11 +602,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_13x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x4
 
 start_13x4:
 	VMOVUPS Y0, Y1
@@ -705,11 +745,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_12x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x4
 
 start_12x4:
 	VMOVUPS Y0, Y1
@@ -758,6 +798,8 @@ edge_12x4:
 	JNE        average_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -778,6 +820,21 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	TESTB        $0x01, 64(AX)
@@ -841,11 +898,11 @@ tile5:
 	SUBQ    $0x04, SI
 
 row_11x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x4
 
 start_11x4:
 	VMOVUPS Y0, Y1
@@ -971,11 +1028,11 @@ tile6:
 	SUBQ    $0x04, SI
 
 row_10x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x4
 
 start_10x4:
 	VMOVUPS Y0, Y1
@@ -1019,6 +1076,8 @@ edge_10x4:
 	JNE        average_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1037,6 +1096,19 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	TESTB        $0x01, 64(AX)
@@ -1094,11 +1166,11 @@ tile7:
 	SUBQ    $0x04, SI
 
 row_9x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x4
 
 start_9x4:
 	VMOVUPS Y0, Y1
@@ -1211,11 +1283,11 @@ tile8:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -1254,6 +1326,8 @@ edge_8x4:
 	JNE        average_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1270,6 +1344,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -1321,11 +1406,11 @@ tile9:
 	SUBQ    $0x04, SI
 
 row_7x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x4
 
 start_7x4:
 	VMOVUPS Y0, Y1
@@ -1425,11 +1510,11 @@ tile10:
 	SUBQ    $0x04, SI
 
 row_6x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x4
 
 start_6x4:
 	VMOVUPS Y0, Y1
@@ -1463,6 +1548,8 @@ edge_6x4:
 	JNE        average_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1477,6 +1564,15 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	TESTB        $0x01, 64(AX)
@@ -1522,11 +1618,11 @@ tile11:
 	SUBQ    $0x04, SI
 
 row_5x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x4
 
 start_5x4:
 	VMOVUPS Y0, Y1
@@ -1613,11 +1709,11 @@ tile12:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -1646,6 +1742,8 @@ edge_4x4:
 	JNE        average_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -1658,6 +1756,13 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -1697,11 +1802,11 @@ tile13:
 	SUBQ    $0x04, SI
 
 row_3x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x4
 
 start_3x4:
 	VMOVUPS Y0, Y1
@@ -1775,11 +1880,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -1803,6 +1908,8 @@ edge_2x4:
 	JNE        average_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
 
@@ -1813,6 +1920,11 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -1844,11 +1956,11 @@ tile15:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -1870,6 +1982,8 @@ edge_1x4:
 	JNE        average_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
 
 next_1x4:
@@ -1879,6 +1993,10 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	TESTB        $0x01, 64(AX)
@@ -1909,11 +2027,11 @@ tile16:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -1980,11 +2098,11 @@ tile17:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -2132,11 +2250,11 @@ tile0:
 	SUBQ $0x04, SI
 
 row_16x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_16x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_16x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_16x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_16x4
 
 start_16x4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
@@ -2181,6 +2299,8 @@ edge_16x4:
 	JNE    average_16x4
 
 store_16x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x4
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -2205,6 +2325,25 @@ next_16x4:
 	JNE  row_16x4
 	VZEROUPPER
 	RET
+
+bypass_16x4:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*8)
+	JMP      next_16x4
 
 empty_16x4:
 	TESTB        $0x01, 64(AX)
@@ -2280,11 +2419,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_15x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_15x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_15x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_15x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_15x4
 
 start_15x4:
 	VMOVUPS Y0, Y1
@@ -2422,11 +2561,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_14x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x4
 
 start_14x4:
 	VMOVUPS Y0, Y1
@@ -2467,6 +2606,8 @@ edge_14x4:
 	JNE    average_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2489,6 +2630,23 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	TESTB        $0x01, 64(AX)
@@ -2558,11 +2716,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_13x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x4
 
 start_13x4:
 	VMOVUPS Y0, Y1
@@ -2688,11 +2846,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_12x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x4
 
 start_12x4:
 	VMOVUPS Y0, Y1
@@ -2729,6 +2887,8 @@ edge_12x4:
 	JNE    average_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2749,6 +2909,21 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	TESTB        $0x01, 64(AX)
@@ -2812,11 +2987,11 @@ tile5:
 	SUBQ    $0x04, SI
 
 row_11x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x4
 
 start_11x4:
 	VMOVUPS Y0, Y1
@@ -2930,11 +3105,11 @@ tile6:
 	SUBQ    $0x04, SI
 
 row_10x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x4
 
 start_10x4:
 	VMOVUPS Y0, Y1
@@ -2967,6 +3142,8 @@ edge_10x4:
 	JNE    average_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -2985,6 +3162,19 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	TESTB        $0x01, 64(AX)
@@ -3042,11 +3232,11 @@ tile7:
 	SUBQ    $0x04, SI
 
 row_9x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x4
 
 start_9x4:
 	VMOVUPS Y0, Y1
@@ -3148,11 +3338,11 @@ tile8:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -3181,6 +3371,8 @@ edge_8x4:
 	JNE    average_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3197,6 +3389,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -3248,11 +3451,11 @@ tile9:
 	SUBQ    $0x04, SI
 
 row_7x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x4
 
 start_7x4:
 	VMOVUPS Y0, Y1
@@ -3342,11 +3545,11 @@ tile10:
 	SUBQ    $0x04, SI
 
 row_6x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x4
 
 start_6x4:
 	VMOVUPS Y0, Y1
@@ -3371,6 +3574,8 @@ edge_6x4:
 	JNE    average_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3385,6 +3590,15 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	TESTB        $0x01, 64(AX)
@@ -3430,11 +3644,11 @@ tile11:
 	SUBQ    $0x04, SI
 
 row_5x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x4
 
 start_5x4:
 	VMOVUPS Y0, Y1
@@ -3512,11 +3726,11 @@ tile12:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -3537,6 +3751,8 @@ edge_4x4:
 	JNE    average_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -3549,6 +3765,13 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -3588,11 +3811,11 @@ tile13:
 	SUBQ    $0x04, SI
 
 row_3x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x4
 
 start_3x4:
 	VMOVUPS Y0, Y1
@@ -3658,11 +3881,11 @@ tile14:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -3679,6 +3902,8 @@ edge_2x4:
 	JNE    average_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
 
@@ -3689,6 +3914,11 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -3720,11 +3950,11 @@ tile15:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -3739,6 +3969,8 @@ edge_1x4:
 	JNE    average_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
 
 next_1x4:
@@ -3748,6 +3980,10 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	TESTB        $0x01, 64(AX)
@@ -3778,11 +4014,11 @@ tile16:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -3842,11 +4078,11 @@ tile17:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -4069,6 +4305,8 @@ edge_14x4:
 	JLT        edge_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -4083,12 +4321,31 @@ store_14x4:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_14x4
+
+next_14x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	VBROADCASTSD 72(AX), Y0
@@ -4329,6 +4586,8 @@ edge_12x4:
 	JLT        edge_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4341,12 +4600,29 @@ store_12x4:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_12x4
+
+next_12x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	VBROADCASTSD 72(AX), Y1
@@ -4559,6 +4835,8 @@ edge_10x4:
 	JLT        edge_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4569,12 +4847,27 @@ store_10x4:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_10x4
+
+next_10x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	VBROADCASTSD 72(AX), Y1
@@ -4759,6 +5052,8 @@ edge_8x4:
 	JLT        edge_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -4767,12 +5062,25 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
@@ -4929,18 +5237,31 @@ edge_6x4:
 	JLT        edge_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_6x4
+
+next_6x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	VBROADCASTSD 72(AX), Y1
@@ -5069,16 +5390,27 @@ edge_4x4:
 	JLT        edge_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
@@ -5179,14 +5511,23 @@ edge_2x4:
 	JLT        edge_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -5221,13 +5562,21 @@ edge_1x4:
 	JLT        edge_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	VBROADCASTSD 72(AX), Y1
@@ -5843,6 +6192,8 @@ edge_14x4:
 	JLT     edge_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -5857,12 +6208,31 @@ store_14x4:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_14x4
+
+next_14x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	VBROADCASTSD 72(AX), Y0
@@ -6078,6 +6448,8 @@ edge_12x4:
 	JLT     edge_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6090,12 +6462,29 @@ store_12x4:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_12x4
+
+next_12x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	VBROADCASTSD 72(AX), Y1
@@ -6285,6 +6674,8 @@ edge_10x4:
 	JLT     edge_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6295,12 +6686,27 @@ store_10x4:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_10x4
+
+next_10x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	VBROADCASTSD 72(AX), Y1
@@ -6464,6 +6870,8 @@ edge_8x4:
 	JLT     edge_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -6472,12 +6880,25 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
@@ -6615,18 +7036,31 @@ edge_6x4:
 	JLT     edge_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_6x4
+
+next_6x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	VBROADCASTSD 72(AX), Y1
@@ -6738,16 +7172,27 @@ edge_4x4:
 	JLT     edge_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
@@ -6833,14 +7278,23 @@ edge_2x4:
 	JLT     edge_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -6868,13 +7322,21 @@ edge_1x4:
 	JLT     edge_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	VBROADCASTSD 72(AX), Y1
@@ -7130,6 +7592,8 @@ edge_14x4:
 	JLT        edge_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
@@ -7144,12 +7608,31 @@ store_14x4:
 	VMOVUPS Y11, 352(R8)
 	VMOVUPS Y12, 384(R8)
 	VMOVUPS Y13, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_14x4
+
+next_14x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	VBROADCASTSD 72(AX), Y0
@@ -7390,6 +7873,8 @@ edge_12x4:
 	JLT        edge_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7402,12 +7887,29 @@ store_12x4:
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_12x4
+
+next_12x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	VBROADCASTSD 72(AX), Y1
@@ -7620,6 +8122,8 @@ edge_10x4:
 	JLT        edge_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7630,12 +8134,27 @@ store_10x4:
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_10x4
+
+next_10x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	VBROADCASTSD 72(AX), Y1
@@ -7820,6 +8339,8 @@ edge_8x4:
 	JLT        edge_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -7828,12 +8349,25 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
@@ -7990,18 +8524,31 @@ edge_6x4:
 	JLT        edge_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_6x4
+
+next_6x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	VBROADCASTSD 72(AX), Y1
@@ -8130,16 +8677,27 @@ edge_4x4:
 	JLT        edge_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
@@ -8240,14 +8798,23 @@ edge_2x4:
 	JLT        edge_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -8282,13 +8849,21 @@ edge_1x4:
 	JLT        edge_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	VBROADCASTSD 72(AX), Y1
@@ -9478,6 +10053,8 @@ edge_8x4:
 	VMOVUPS    160(R8), Y5
 	VMOVUPS    192(R8), Y6
 	VMOVUPS    (R8)(SI*8), Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -9486,12 +10063,25 @@ edge_8x4:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -9512,16 +10102,27 @@ edge_4x4:
 	VMOVUPS    32(R8), Y1
 	VMOVUPS    64(R8), Y2
 	VMOVUPS    (R8)(SI*8), Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -9539,14 +10140,23 @@ edge_2x4:
 	ADDQ       R10, R8
 	VMOVUPS    (R8), Y0
 	VMOVUPS    (R8)(SI*8), Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -9560,13 +10170,21 @@ edge_1x4:
 	IMULQ      R9, R8
 	ADDQ       R10, R8
 	VMOVUPS    (R8), Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y0, (DI)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -9669,11 +10287,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -9808,11 +10426,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -9911,11 +10529,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -9994,11 +10612,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -10071,11 +10689,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -10156,11 +10774,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -10282,11 +10900,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -10410,11 +11028,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -10508,11 +11126,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -10589,11 +11207,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -10665,11 +11283,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -10748,11 +11366,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -16043,6 +16661,8 @@ edge_8x4:
 	VADDPD     192(R8), Y8, Y6
 	VMOVUPS    (R9)(SI*8), Y8
 	VADDPD     (R8)(SI*8), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -16051,12 +16671,25 @@ edge_8x4:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -16092,16 +16725,27 @@ edge_4x4:
 	VADDPD     64(R8), Y4, Y2
 	VMOVUPS    (R9)(SI*8), Y4
 	VADDPD     (R8)(SI*8), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -16131,14 +16775,23 @@ edge_2x4:
 	VADDPD     (R8), Y2, Y0
 	VMOVUPS    (R9)(SI*8), Y2
 	VADDPD     (R8)(SI*8), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -16163,13 +16816,21 @@ edge_1x4:
 	ADDQ       R15, R9
 	VMOVUPS    (R9), Y1
 	VADDPD     (R8), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -16326,6 +16987,8 @@ edge_8x4:
 	VADDPD       160(R8), Y8, Y5
 	VADDPD       192(R8), Y8, Y6
 	VADDPD       (R8)(SI*8), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -16334,12 +16997,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -16370,16 +17046,27 @@ edge_4x4:
 	VADDPD       32(R8), Y4, Y1
 	VADDPD       64(R8), Y4, Y2
 	VADDPD       (R8)(SI*8), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -16407,14 +17094,23 @@ edge_2x4:
 	VBROADCASTSD (R9), Y2
 	VADDPD       (R8), Y2, Y0
 	VADDPD       (R8)(SI*8), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -16438,13 +17134,21 @@ edge_1x4:
 	ADDQ         R15, R9
 	VBROADCASTSD (R9), Y1
 	VADDPD       (R8), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -16570,11 +17274,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -16709,11 +17413,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -16812,11 +17516,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -16895,11 +17599,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -16972,11 +17676,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -17057,11 +17761,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -17183,11 +17887,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -17319,11 +18023,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -17421,11 +18125,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -17504,11 +18208,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -17581,11 +18285,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -17664,11 +18368,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -17790,11 +18494,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -17918,11 +18622,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -18016,11 +18720,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -18097,11 +18801,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -18173,11 +18877,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -18256,11 +18960,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -26135,6 +26839,8 @@ edge_8x4:
 	VSUBPD     192(R9), Y8, Y6
 	VMOVUPS    (R8)(SI*8), Y8
 	VSUBPD     (R9)(SI*8), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -26143,12 +26849,25 @@ edge_8x4:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -26184,16 +26903,27 @@ edge_4x4:
 	VSUBPD     64(R9), Y4, Y2
 	VMOVUPS    (R8)(SI*8), Y4
 	VSUBPD     (R9)(SI*8), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -26223,14 +26953,23 @@ edge_2x4:
 	VSUBPD     (R9), Y2, Y0
 	VMOVUPS    (R8)(SI*8), Y2
 	VSUBPD     (R9)(SI*8), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -26255,13 +26994,21 @@ edge_1x4:
 	ADDQ       R15, R9
 	VMOVUPS    (R8), Y1
 	VSUBPD     (R9), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -26426,6 +27173,8 @@ edge_8x4:
 	VSUBPD       Y8, Y9, Y6
 	VMOVUPS      (R8)(SI*8), Y9
 	VSUBPD       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -26434,12 +27183,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -26474,16 +27236,27 @@ edge_4x4:
 	VSUBPD       Y4, Y5, Y2
 	VMOVUPS      (R8)(SI*8), Y5
 	VSUBPD       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -26513,14 +27286,23 @@ edge_2x4:
 	VSUBPD       Y2, Y3, Y0
 	VMOVUPS      (R8)(SI*8), Y3
 	VSUBPD       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -26545,13 +27327,21 @@ edge_1x4:
 	VBROADCASTSD (R9), Y1
 	VMOVUPS      (R8), Y2
 	VSUBPD       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -26706,6 +27496,8 @@ edge_8x4:
 	VSUBPD       160(R9), Y8, Y5
 	VSUBPD       192(R9), Y8, Y6
 	VSUBPD       (R9)(SI*8), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -26714,12 +27506,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -26750,16 +27555,27 @@ edge_4x4:
 	VSUBPD       32(R9), Y4, Y1
 	VSUBPD       64(R9), Y4, Y2
 	VSUBPD       (R9)(SI*8), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -26787,14 +27603,23 @@ edge_2x4:
 	VBROADCASTSD (R8), Y2
 	VSUBPD       (R9), Y2, Y0
 	VSUBPD       (R9)(SI*8), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -26818,13 +27643,21 @@ edge_1x4:
 	ADDQ         R15, R9
 	VBROADCASTSD (R8), Y1
 	VSUBPD       (R9), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -26950,11 +27783,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -27081,11 +27914,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -27180,11 +28013,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -27261,11 +28094,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -27337,11 +28170,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -27420,11 +28253,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -27602,11 +28435,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_14x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x4
 
 start_14x4:
 	VMOVUPS Y0, Y1
@@ -27670,6 +28503,8 @@ edge_14x4:
 	JNE          average_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -27692,6 +28527,23 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	TESTB        $0x01, 64(AX)
@@ -27761,11 +28613,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_13x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x4
 
 start_13x4:
 	VMOVUPS Y0, Y1
@@ -27914,11 +28766,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_12x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x4
 
 start_12x4:
 	VMOVUPS Y0, Y1
@@ -27977,6 +28829,8 @@ edge_12x4:
 	JNE          average_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -27997,6 +28851,21 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	TESTB        $0x01, 64(AX)
@@ -28060,11 +28929,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_11x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x4
 
 start_11x4:
 	VMOVUPS Y0, Y1
@@ -28200,11 +29069,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_10x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x4
 
 start_10x4:
 	VMOVUPS Y0, Y1
@@ -28258,6 +29127,8 @@ edge_10x4:
 	JNE          average_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -28276,6 +29147,19 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	TESTB        $0x01, 64(AX)
@@ -28333,11 +29217,11 @@ tile5:
 	SUBQ    $0x04, SI
 
 row_9x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x4
 
 start_9x4:
 	VMOVUPS Y0, Y1
@@ -28460,11 +29344,11 @@ tile6:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -28513,6 +29397,8 @@ edge_8x4:
 	JNE          average_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -28529,6 +29415,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -28580,11 +29477,11 @@ tile7:
 	SUBQ    $0x04, SI
 
 row_7x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x4
 
 start_7x4:
 	VMOVUPS Y0, Y1
@@ -28694,11 +29591,11 @@ tile8:
 	SUBQ    $0x04, SI
 
 row_6x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x4
 
 start_6x4:
 	VMOVUPS Y0, Y1
@@ -28742,6 +29639,8 @@ edge_6x4:
 	JNE          average_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -28756,6 +29655,15 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	TESTB        $0x01, 64(AX)
@@ -28801,11 +29709,11 @@ tile9:
 	SUBQ    $0x04, SI
 
 row_5x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x4
 
 start_5x4:
 	VMOVUPS Y0, Y1
@@ -28902,11 +29810,11 @@ tile10:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -28945,6 +29853,8 @@ edge_4x4:
 	JNE          average_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -28957,6 +29867,13 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -28996,11 +29913,11 @@ tile11:
 	SUBQ    $0x04, SI
 
 row_3x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x4
 
 start_3x4:
 	VMOVUPS Y0, Y1
@@ -29084,11 +30001,11 @@ tile12:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -29122,6 +30039,8 @@ edge_2x4:
 	JNE          average_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
 
@@ -29132,6 +30051,11 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -29163,11 +30087,11 @@ tile13:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -29199,6 +30123,8 @@ edge_1x4:
 	JNE          average_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
 
 next_1x4:
@@ -29208,6 +30134,10 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	TESTB        $0x01, 64(AX)
@@ -29238,11 +30168,11 @@ tile14:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -29319,11 +30249,11 @@ tile15:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -29392,11 +30322,11 @@ tile16:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_8x4_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_by4
 
 start_8x4_by4:
 	VMOVUPS Y0, Y1
@@ -29446,6 +30376,8 @@ edge_8x4_by4:
 	JNE          average_8x4_by4
 
 store_8x4_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -29462,6 +30394,17 @@ next_8x4_by4:
 	JNE  row_8x4_by4
 	VZEROUPPER
 	RET
+
+bypass_8x4_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x4_by4
 
 empty_8x4_by4:
 	TESTB        $0x01, 64(AX)
@@ -29511,11 +30454,11 @@ tile17:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_8x4_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_by2
 
 start_8x4_by2:
 	VMOVUPS Y0, Y1
@@ -29567,6 +30510,8 @@ edge_8x4_by2:
 	JNE          average_8x4_by2
 
 store_8x4_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -29583,6 +30528,17 @@ next_8x4_by2:
 	JNE  row_8x4_by2
 	VZEROUPPER
 	RET
+
+bypass_8x4_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x4_by2
 
 empty_8x4_by2:
 	TESTB        $0x01, 64(AX)
@@ -29632,11 +30588,11 @@ tile18:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_8x4_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_by1
 
 start_8x4_by1:
 	VMOVUPS Y0, Y1
@@ -29692,6 +30648,8 @@ edge_8x4_by1:
 	JNE          average_8x4_by1
 
 store_8x4_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -29708,6 +30666,17 @@ next_8x4_by1:
 	JNE  row_8x4_by1
 	VZEROUPPER
 	RET
+
+bypass_8x4_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x4_by1
 
 empty_8x4_by1:
 	TESTB        $0x01, 64(AX)
@@ -29757,11 +30726,11 @@ tile19:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_4x4_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_by2
 
 start_4x4_by2:
 	VMOVUPS Y0, Y1
@@ -29801,6 +30770,8 @@ edge_4x4_by2:
 	JNE          average_4x4_by2
 
 store_4x4_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -29813,6 +30784,13 @@ next_4x4_by2:
 	JNE  row_4x4_by2
 	VZEROUPPER
 	RET
+
+bypass_4x4_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x4_by2
 
 empty_4x4_by2:
 	TESTB        $0x01, 64(AX)
@@ -29850,11 +30828,11 @@ tile20:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_4x4_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_by1
 
 start_4x4_by1:
 	VMOVUPS Y0, Y1
@@ -29896,6 +30874,8 @@ edge_4x4_by1:
 	JNE          average_4x4_by1
 
 store_4x4_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -29908,6 +30888,13 @@ next_4x4_by1:
 	JNE  row_4x4_by1
 	VZEROUPPER
 	RET
+
+bypass_4x4_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x4_by1
 
 empty_4x4_by1:
 	TESTB        $0x01, 64(AX)
@@ -30052,11 +31039,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_14x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_14x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_14x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x4
 
 start_14x4:
 	VMOVUPS Y0, Y1
@@ -30112,6 +31099,8 @@ edge_14x4:
 	JNE          average_14x4
 
 store_14x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -30134,6 +31123,23 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+bypass_14x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*8)
+	JMP      next_14x4
 
 empty_14x4:
 	TESTB        $0x01, 64(AX)
@@ -30203,11 +31209,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_13x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_13x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_13x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x4
 
 start_13x4:
 	VMOVUPS Y0, Y1
@@ -30348,11 +31354,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_12x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_12x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_12x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x4
 
 start_12x4:
 	VMOVUPS Y0, Y1
@@ -30403,6 +31409,8 @@ edge_12x4:
 	JNE          average_12x4
 
 store_12x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -30423,6 +31431,21 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+bypass_12x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*8)
+	JMP      next_12x4
 
 empty_12x4:
 	TESTB        $0x01, 64(AX)
@@ -30486,11 +31509,11 @@ tile3:
 	SUBQ    $0x04, SI
 
 row_11x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_11x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_11x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x4
 
 start_11x4:
 	VMOVUPS Y0, Y1
@@ -30618,11 +31641,11 @@ tile4:
 	SUBQ    $0x04, SI
 
 row_10x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_10x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_10x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x4
 
 start_10x4:
 	VMOVUPS Y0, Y1
@@ -30668,6 +31691,8 @@ edge_10x4:
 	JNE          average_10x4
 
 store_10x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -30686,6 +31711,19 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+bypass_10x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*8)
+	JMP      next_10x4
 
 empty_10x4:
 	TESTB        $0x01, 64(AX)
@@ -30743,11 +31781,11 @@ tile5:
 	SUBQ    $0x04, SI
 
 row_9x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_9x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_9x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x4
 
 start_9x4:
 	VMOVUPS Y0, Y1
@@ -30862,11 +31900,11 @@ tile6:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -30907,6 +31945,8 @@ edge_8x4:
 	JNE          average_8x4
 
 store_8x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -30923,6 +31963,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -30974,11 +32025,11 @@ tile7:
 	SUBQ    $0x04, SI
 
 row_7x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_7x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_7x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x4
 
 start_7x4:
 	VMOVUPS Y0, Y1
@@ -31080,11 +32131,11 @@ tile8:
 	SUBQ    $0x04, SI
 
 row_6x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_6x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_6x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x4
 
 start_6x4:
 	VMOVUPS Y0, Y1
@@ -31120,6 +32171,8 @@ edge_6x4:
 	JNE          average_6x4
 
 store_6x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31134,6 +32187,15 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+bypass_6x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*8)
+	JMP      next_6x4
 
 empty_6x4:
 	TESTB        $0x01, 64(AX)
@@ -31179,11 +32241,11 @@ tile9:
 	SUBQ    $0x04, SI
 
 row_5x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_5x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_5x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x4
 
 start_5x4:
 	VMOVUPS Y0, Y1
@@ -31272,11 +32334,11 @@ tile10:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -31307,6 +32369,8 @@ edge_4x4:
 	JNE          average_4x4
 
 store_4x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31319,6 +32383,13 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -31358,11 +32429,11 @@ tile11:
 	SUBQ    $0x04, SI
 
 row_3x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_3x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_3x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x4
 
 start_3x4:
 	VMOVUPS Y0, Y1
@@ -31438,11 +32509,11 @@ tile12:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -31468,6 +32539,8 @@ edge_2x4:
 	JNE          average_2x4
 
 store_2x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
 
@@ -31478,6 +32551,11 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -31509,11 +32587,11 @@ tile13:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -31537,6 +32615,8 @@ edge_1x4:
 	JNE          average_1x4
 
 store_1x4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (R8)
 
 next_1x4:
@@ -31546,6 +32626,10 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x4
 
 empty_1x4:
 	TESTB        $0x01, 64(AX)
@@ -31576,11 +32660,11 @@ tile14:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -31649,11 +32733,11 @@ tile15:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -31714,11 +32798,11 @@ tile16:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_8x4_by4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4_by4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4_by4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_by4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_by4
 
 start_8x4_by4:
 	VMOVUPS Y0, Y1
@@ -31760,6 +32844,8 @@ edge_8x4_by4:
 	JNE          average_8x4_by4
 
 store_8x4_by4:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_by4
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31776,6 +32862,17 @@ next_8x4_by4:
 	JNE  row_8x4_by4
 	VZEROUPPER
 	RET
+
+bypass_8x4_by4:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x4_by4
 
 empty_8x4_by4:
 	TESTB        $0x01, 64(AX)
@@ -31825,11 +32922,11 @@ tile17:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_8x4_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_by2
 
 start_8x4_by2:
 	VMOVUPS Y0, Y1
@@ -31873,6 +32970,8 @@ edge_8x4_by2:
 	JNE          average_8x4_by2
 
 store_8x4_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -31889,6 +32988,17 @@ next_8x4_by2:
 	JNE  row_8x4_by2
 	VZEROUPPER
 	RET
+
+bypass_8x4_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x4_by2
 
 empty_8x4_by2:
 	TESTB        $0x01, 64(AX)
@@ -31938,11 +33048,11 @@ tile18:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_8x4_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_by1
 
 start_8x4_by1:
 	VMOVUPS Y0, Y1
@@ -31990,6 +33100,8 @@ edge_8x4_by1:
 	JNE          average_8x4_by1
 
 store_8x4_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32006,6 +33118,17 @@ next_8x4_by1:
 	JNE  row_8x4_by1
 	VZEROUPPER
 	RET
+
+bypass_8x4_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	JMP      next_8x4_by1
 
 empty_8x4_by1:
 	TESTB        $0x01, 64(AX)
@@ -32055,11 +33178,11 @@ tile19:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_4x4_by2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4_by2
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4_by2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_by2
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_by2
 
 start_4x4_by2:
 	VMOVUPS Y0, Y1
@@ -32091,6 +33214,8 @@ edge_4x4_by2:
 	JNE          average_4x4_by2
 
 store_4x4_by2:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_by2
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32103,6 +33228,13 @@ next_4x4_by2:
 	JNE  row_4x4_by2
 	VZEROUPPER
 	RET
+
+bypass_4x4_by2:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x4_by2
 
 empty_4x4_by2:
 	TESTB        $0x01, 64(AX)
@@ -32140,11 +33272,11 @@ tile20:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_4x4_by1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4_by1
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4_by1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_by1
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_by1
 
 start_4x4_by1:
 	VMOVUPS Y0, Y1
@@ -32178,6 +33310,8 @@ edge_4x4_by1:
 	JNE          average_4x4_by1
 
 store_4x4_by1:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_by1
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
@@ -32190,6 +33324,13 @@ next_4x4_by1:
 	JNE  row_4x4_by1
 	VZEROUPPER
 	RET
+
+bypass_4x4_by1:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	JMP      next_4x4_by1
 
 empty_4x4_by1:
 	TESTB        $0x01, 64(AX)
@@ -37448,6 +38589,8 @@ edge_8x4:
 	VMULPD     192(R8), Y8, Y6
 	VMOVUPS    (R9)(SI*8), Y8
 	VMULPD     (R8)(SI*8), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -37456,12 +38599,25 @@ edge_8x4:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -37497,16 +38653,27 @@ edge_4x4:
 	VMULPD     64(R8), Y4, Y2
 	VMOVUPS    (R9)(SI*8), Y4
 	VMULPD     (R8)(SI*8), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -37536,14 +38703,23 @@ edge_2x4:
 	VMULPD     (R8), Y2, Y0
 	VMOVUPS    (R9)(SI*8), Y2
 	VMULPD     (R8)(SI*8), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -37568,13 +38744,21 @@ edge_1x4:
 	ADDQ       R15, R9
 	VMOVUPS    (R9), Y1
 	VMULPD     (R8), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -37731,6 +38915,8 @@ edge_8x4:
 	VMULPD       160(R8), Y8, Y5
 	VMULPD       192(R8), Y8, Y6
 	VMULPD       (R8)(SI*8), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -37739,12 +38925,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -37775,16 +38974,27 @@ edge_4x4:
 	VMULPD       32(R8), Y4, Y1
 	VMULPD       64(R8), Y4, Y2
 	VMULPD       (R8)(SI*8), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -37812,14 +39022,23 @@ edge_2x4:
 	VBROADCASTSD (R9), Y2
 	VMULPD       (R8), Y2, Y0
 	VMULPD       (R8)(SI*8), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -37843,13 +39062,21 @@ edge_1x4:
 	ADDQ         R15, R9
 	VBROADCASTSD (R9), Y1
 	VMULPD       (R8), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -37975,11 +39202,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -38114,11 +39341,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -38217,11 +39444,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -38300,11 +39527,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -38377,11 +39604,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -38462,11 +39689,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -38588,11 +39815,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -38724,11 +39951,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -38826,11 +40053,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -38909,11 +40136,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -38986,11 +40213,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -39069,11 +40296,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -39195,11 +40422,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -39323,11 +40550,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -39421,11 +40648,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -39502,11 +40729,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -39578,11 +40805,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -39661,11 +40888,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -47540,6 +48767,8 @@ edge_8x4:
 	VDIVPD     192(R9), Y8, Y6
 	VMOVUPS    (R8)(SI*8), Y8
 	VDIVPD     (R9)(SI*8), Y8, Y7
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
@@ -47548,12 +48777,25 @@ edge_8x4:
 	VMOVUPS    Y5, 160(DI)
 	VMOVUPS    Y6, 192(DI)
 	VMOVUPS    Y7, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -47589,16 +48831,27 @@ edge_4x4:
 	VDIVPD     64(R9), Y4, Y2
 	VMOVUPS    (R8)(SI*8), Y4
 	VDIVPD     (R9)(SI*8), Y4, Y3
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    Y3, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -47628,14 +48881,23 @@ edge_2x4:
 	VDIVPD     (R9), Y2, Y0
 	VMOVUPS    (R8)(SI*8), Y2
 	VDIVPD     (R9)(SI*8), Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -47660,13 +48922,21 @@ edge_1x4:
 	ADDQ       R15, R9
 	VMOVUPS    (R8), Y1
 	VDIVPD     (R9), Y1, Y0
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y0, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -47831,6 +49101,8 @@ edge_8x4:
 	VDIVPD       Y8, Y9, Y6
 	VMOVUPS      (R8)(SI*8), Y9
 	VDIVPD       Y8, Y9, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -47839,12 +49111,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -47879,16 +49164,27 @@ edge_4x4:
 	VDIVPD       Y4, Y5, Y2
 	VMOVUPS      (R8)(SI*8), Y5
 	VDIVPD       Y4, Y5, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -47918,14 +49214,23 @@ edge_2x4:
 	VDIVPD       Y2, Y3, Y0
 	VMOVUPS      (R8)(SI*8), Y3
 	VDIVPD       Y2, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -47950,13 +49255,21 @@ edge_1x4:
 	VBROADCASTSD (R9), Y1
 	VMOVUPS      (R8), Y2
 	VDIVPD       Y1, Y2, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -48111,6 +49424,8 @@ edge_8x4:
 	VDIVPD       160(R9), Y8, Y5
 	VDIVPD       192(R9), Y8, Y6
 	VDIVPD       (R9)(SI*8), Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -48119,12 +49434,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -48155,16 +49483,27 @@ edge_4x4:
 	VDIVPD       32(R9), Y4, Y1
 	VDIVPD       64(R9), Y4, Y2
 	VDIVPD       (R9)(SI*8), Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -48192,14 +49531,23 @@ edge_2x4:
 	VBROADCASTSD (R8), Y2
 	VDIVPD       (R9), Y2, Y0
 	VDIVPD       (R9)(SI*8), Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -48223,13 +49571,21 @@ edge_1x4:
 	ADDQ         R15, R9
 	VBROADCASTSD (R8), Y1
 	VDIVPD       (R9), Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -48346,11 +49702,11 @@ TEXT ·sum_dot_vv_f64_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -48538,11 +49894,11 @@ TEXT ·sum_dot_vs_f64_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -51783,11 +53139,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -51888,11 +53244,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -51973,11 +53329,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -52052,11 +53408,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -52141,11 +53497,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -52279,11 +53635,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -52418,11 +53774,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -52529,11 +53885,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -52631,11 +53987,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -52746,11 +54102,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -52879,11 +54235,11 @@ TEXT ·sum_dlhs_add_sv_sum_f64_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -53154,11 +54510,11 @@ TEXT ·sum_dlhs_add_sv_max_gsg_f64_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -53367,11 +54723,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -53522,11 +54878,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -53646,11 +55002,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -53760,11 +55116,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -53890,11 +55246,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -54066,11 +55422,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -54216,11 +55572,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -54338,11 +55694,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -54451,11 +55807,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -54579,11 +55935,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -54751,11 +56107,11 @@ TEXT ·sum_dlhs_add_sv_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -55003,11 +56359,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -55129,11 +56485,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -55221,11 +56577,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -55294,11 +56650,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -55361,11 +56717,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -55434,11 +56790,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -55534,11 +56890,11 @@ TEXT ·sum_drhs_sub_vs_sum_f64_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -55732,6 +57088,8 @@ edge_8x4:
 	VXORPS     Y0, Y9, Y7
 	VMOVUPS    (R8)(SI*8), Y9
 	VXORPS     Y0, Y9, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
@@ -55740,12 +57098,25 @@ edge_8x4:
 	VMOVUPS    Y6, 160(DI)
 	VMOVUPS    Y7, 192(DI)
 	VMOVUPS    Y8, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -55771,16 +57142,27 @@ edge_4x4:
 	VXORPS     Y0, Y5, Y3
 	VMOVUPS    (R8)(SI*8), Y5
 	VXORPS     Y0, Y5, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
 	VMOVUPS    Y4, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -55801,14 +57183,23 @@ edge_2x4:
 	VXORPS     Y0, Y3, Y1
 	VMOVUPS    (R8)(SI*8), Y3
 	VXORPS     Y0, Y3, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -55825,13 +57216,21 @@ edge_1x4:
 	ADDQ       R10, R8
 	VMOVUPS    (R8), Y2
 	VXORPS     Y0, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y1, (DI)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ R13, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -56061,11 +57460,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -56197,11 +57596,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -56299,11 +57698,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -56382,11 +57781,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -56459,11 +57858,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -56544,11 +57943,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -56662,11 +58061,11 @@ TEXT ·sum_drhs_sub_vs_mean_f64_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -56849,11 +58248,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -56962,11 +58361,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -57051,11 +58450,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -57132,11 +58531,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -57223,11 +58622,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -57348,11 +58747,11 @@ TEXT ·sum_drhs_sub_vs_max_gsg_f64_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -57570,11 +58969,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -57725,11 +59124,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -57849,11 +59248,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -57963,11 +59362,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -58093,11 +59492,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -58269,11 +59668,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -58432,11 +59831,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -58560,11 +59959,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -58676,11 +60075,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -58810,11 +60209,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -58988,11 +60387,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -59142,11 +60541,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -59266,11 +60665,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -59380,11 +60779,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -59508,11 +60907,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -59680,11 +61079,11 @@ TEXT ·sum_dlhs_sub_sv_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -59950,11 +61349,11 @@ TEXT ·sum_drhs_sub_vs_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -60237,11 +61636,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -60395,11 +61794,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -60521,11 +61920,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -60636,11 +62035,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -60768,11 +62167,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -60937,11 +62336,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -61078,11 +62477,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -61187,11 +62586,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -61278,11 +62677,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -61364,11 +62763,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -61459,11 +62858,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -61601,11 +63000,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -61739,11 +63138,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -61847,11 +63246,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -61938,11 +63337,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -62024,11 +63423,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -62117,11 +63516,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -62250,11 +63649,11 @@ TEXT ·sum_dlhs_mul_sv_mean_f64_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -62458,11 +63857,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -62583,11 +63982,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -62683,11 +64082,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -62775,11 +64174,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -62879,11 +64278,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63026,11 +64425,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -63146,11 +64545,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -63244,11 +64643,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -63335,11 +64734,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -63437,11 +64836,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63580,11 +64979,11 @@ TEXT ·sum_dlhs_mul_sv_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -63821,11 +65220,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -63980,11 +65379,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -64106,11 +65505,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -64221,11 +65620,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -64353,11 +65752,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -64530,11 +65929,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -64689,11 +66088,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -64815,11 +66214,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -64930,11 +66329,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -65062,11 +66461,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -65239,11 +66638,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -65393,11 +66792,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -65517,11 +66916,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -65631,11 +67030,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -65761,11 +67160,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -65934,11 +67333,11 @@ TEXT ·sum_dlhs_mul_sv_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -66208,11 +67607,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -66400,11 +67799,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -66534,11 +67933,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -66637,11 +68036,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -66729,11 +68128,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -66832,11 +68231,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -66962,11 +68361,11 @@ TEXT ·sum_dlhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $120-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -67154,11 +68553,11 @@ TEXT ·sum_drhs_div_vs_sum_f64_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -67384,11 +68783,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -67565,11 +68964,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -67694,11 +69093,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -67795,11 +69194,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -67886,11 +69285,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -67987,11 +69386,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -68227,6 +69626,8 @@ edge_8x4:
 	VDIVPD     Y10, Y11, Y10
 	VMULPD     Y10, Y9, Y9
 	VXORPS     Y0, Y9, Y8
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x4
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
@@ -68235,12 +69636,25 @@ edge_8x4:
 	VMOVUPS    Y6, 160(DI)
 	VMOVUPS    Y7, 192(DI)
 	VMOVUPS    Y8, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -68308,16 +69722,27 @@ edge_4x4:
 	VDIVPD     Y6, Y7, Y6
 	VMULPD     Y6, Y5, Y5
 	VXORPS     Y0, Y5, Y4
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x4
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, 32(DI)
 	VMOVUPS    Y3, 64(DI)
 	VMOVUPS    Y4, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -68368,14 +69793,23 @@ edge_2x4:
 	VDIVPD     Y4, Y5, Y4
 	VMULPD     Y4, Y3, Y3
 	VXORPS     Y0, Y3, Y2
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x4
 	VMOVUPS    Y1, (DI)
 	VMOVUPS    Y2, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -68417,13 +69851,21 @@ edge_1x4:
 	VDIVPD     Y3, Y4, Y3
 	VMULPD     Y3, Y2, Y2
 	VXORPS     Y0, Y2, Y1
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x4
 	VMOVUPS    Y1, (DI)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -68857,6 +70299,8 @@ edge_8x4:
 	VDIVPD       Y10, Y12, Y10
 	VMULPD       Y10, Y11, Y10
 	VXORPS       Y0, Y10, Y8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
@@ -68865,12 +70309,25 @@ edge_8x4:
 	VMOVUPS      Y6, 160(DI)
 	VMOVUPS      Y7, 192(DI)
 	VMOVUPS      Y8, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -68933,16 +70390,27 @@ edge_4x4:
 	VDIVPD       Y6, Y8, Y6
 	VMULPD       Y6, Y7, Y6
 	VXORPS       Y0, Y6, Y4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -68991,14 +70459,23 @@ edge_2x4:
 	VDIVPD       Y4, Y6, Y4
 	VMULPD       Y4, Y5, Y4
 	VXORPS       Y0, Y4, Y2
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -69039,13 +70516,21 @@ edge_1x4:
 	VDIVPD       Y3, Y5, Y3
 	VMULPD       Y3, Y4, Y3
 	VXORPS       Y0, Y3, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -69355,11 +70840,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -69504,11 +70989,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -69617,11 +71102,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -69710,11 +71195,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -69797,11 +71282,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -69894,11 +71379,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -70044,11 +71529,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -70247,11 +71732,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -70392,11 +71877,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -70506,11 +71991,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -70609,11 +72094,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -70725,11 +72210,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -70882,11 +72367,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -71028,11 +72513,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -71140,11 +72625,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -71233,11 +72718,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -71320,11 +72805,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -71415,11 +72900,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -71549,11 +73034,11 @@ TEXT ·sum_dlhs_div_sv_mean_f64_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -71759,11 +73244,11 @@ TEXT ·sum_drhs_div_vs_mean_f64_int64_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -72008,11 +73493,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -72200,11 +73685,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -72340,11 +73825,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -72452,11 +73937,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -72554,11 +74039,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -72668,11 +74153,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -72825,11 +74310,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -72950,11 +74435,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -73050,11 +74535,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -73142,11 +74627,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -73246,11 +74731,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -73399,11 +74884,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -73556,11 +75041,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -73677,11 +75162,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -73785,11 +75270,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -73908,11 +75393,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -74069,11 +75554,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -74193,11 +75678,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -74293,11 +75778,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -74385,11 +75870,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -74487,11 +75972,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -74630,11 +76115,11 @@ TEXT ·sum_dlhs_div_sv_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -74864,11 +76349,11 @@ TEXT ·sum_drhs_div_vs_max_gsggg_f64_int64_avx2(SB), NOSPLIT, $160-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -75132,11 +76617,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -75284,11 +76769,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -75403,11 +76888,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -75510,11 +76995,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -75631,11 +77116,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -75801,11 +77286,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -75968,11 +77453,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -76098,11 +77583,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -76215,11 +77700,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -76349,11 +77834,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -76527,11 +78012,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -76702,11 +78187,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -76836,11 +78321,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -76955,11 +78440,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -77093,11 +78578,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -77273,11 +78758,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -77435,11 +78920,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -77563,11 +79048,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -77679,11 +79164,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -77811,11 +79296,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -77985,11 +79470,11 @@ TEXT ·sum_dlhs_div_sv_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -78268,11 +79753,11 @@ TEXT ·sum_drhs_div_vs_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -78565,11 +80050,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -78735,11 +80220,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -78867,11 +80352,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -78985,11 +80470,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -79121,11 +80606,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -79286,11 +80771,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -79404,11 +80889,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -79498,11 +80983,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -79578,11 +81063,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -79654,11 +81139,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -79734,11 +81219,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -79887,6 +81372,8 @@ edge_8x4:
 	VMOVUPS      Y8, Y5
 	VMOVUPS      Y8, Y6
 	VMOVUPS      Y8, Y7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
@@ -79895,12 +81382,25 @@ edge_8x4:
 	VMOVUPS      Y5, 160(DI)
 	VMOVUPS      Y6, 192(DI)
 	VMOVUPS      Y7, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -79931,16 +81431,27 @@ edge_4x4:
 	VMOVUPS      Y4, Y1
 	VMOVUPS      Y4, Y2
 	VMOVUPS      Y4, Y3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, 32(DI)
 	VMOVUPS      Y2, 64(DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -79969,14 +81480,23 @@ edge_2x4:
 	VMULPD       Y3, Y2, Y2
 	VMOVUPS      Y2, Y0
 	VMOVUPS      Y2, Y1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y0, (DI)
 	VMOVUPS      Y1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -80001,13 +81521,21 @@ edge_1x4:
 	VBROADCASTSD (R9), Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, Y0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y0, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -80139,11 +81667,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -80270,11 +81798,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -80375,11 +81903,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -80465,11 +81993,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -80551,11 +82079,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -80643,11 +82171,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -80785,11 +82313,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -80914,11 +82442,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -81019,11 +82547,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -81110,11 +82638,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -81197,11 +82725,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -81288,11 +82816,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -81422,11 +82950,11 @@ TEXT ·sum_dlhs_dot_sv_mean_f64_int64_avx2(SB), NOSPLIT, $136-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -81618,11 +83146,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -81734,11 +83262,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -81831,11 +83359,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -81922,11 +83450,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -82021,11 +83549,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -82168,11 +83696,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -82277,11 +83805,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -82372,11 +83900,11 @@ tile2:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -82463,11 +83991,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -82558,11 +84086,11 @@ tile4:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -82701,11 +84229,11 @@ TEXT ·sum_dlhs_dot_sv_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $144-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -82932,11 +84460,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -83128,11 +84656,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -83310,11 +84838,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -83488,11 +85016,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -83672,11 +85200,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -83929,11 +85457,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -84125,11 +85653,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -84307,11 +85835,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -84485,11 +86013,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -84669,11 +86197,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -84926,11 +86454,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y2
@@ -85112,11 +86640,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y2
@@ -85284,11 +86812,11 @@ tile2:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y2
@@ -85452,11 +86980,11 @@ tile3:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y2
@@ -85624,11 +87152,11 @@ tile4:
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -85852,11 +87380,11 @@ TEXT ·sum_dlhs_dot_sv_prod_f64_int64_avx2(SB), NOSPLIT, $176-8
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
 
 row_1x1:
-	MOVQ (SI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y2
@@ -86644,16 +88172,27 @@ edge_4x4:
 	VMULPD       Y5, Y6, Y8
 	VBLENDVPD    Y7, Y6, Y8, Y4
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
 
 tile1:
 	// Width 4 to 8.
@@ -86686,14 +88225,23 @@ edge_2x4:
 	VMULPD       Y3, Y4, Y6
 	VBLENDVPD    Y5, Y4, Y6, Y2
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
 
 tile2:
 	// Width 4.
@@ -86719,13 +88267,21 @@ edge_1x4:
 	VMULPD       Y2, Y3, Y5
 	VBLENDVPD    Y4, Y3, Y5, Y1
 	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
 
 tile3:
 	// Width 2 to 4.
@@ -86920,16 +88476,27 @@ edge_4x4:
 	VBLENDVPD    Y9, Y7, Y10, Y9
 	VBLENDVPD    Y8, Y7, Y9, Y5
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, 32(DI)
 	VMOVUPS      Y4, 64(DI)
 	VMOVUPS      Y5, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*8)
+	JMP      next_4x4
 
 tile1:
 	// Width 4 to 8.
@@ -86979,14 +88546,23 @@ edge_2x4:
 	VBLENDVPD    Y7, Y5, Y8, Y7
 	VBLENDVPD    Y6, Y5, Y7, Y3
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_2x4
 
 tile2:
 	// Width 4.
@@ -87026,13 +88602,21 @@ edge_1x4:
 	VBLENDVPD    Y6, Y4, Y7, Y6
 	VBLENDVPD    Y5, Y4, Y6, Y2
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y2, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x4
 
 tile3:
 	// Width 2 to 4.
@@ -87247,16 +88831,27 @@ edge_4x4:
 	VADDPD       Y6, Y8, Y4
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, 32(DI)
 	VMOVUPS      Y3, 64(DI)
 	VMOVUPS      Y4, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
 
 tile1:
 	// Width 4 to 8.
@@ -87296,14 +88891,23 @@ edge_2x4:
 	VADDPD       Y4, Y6, Y2
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y1, (DI)
 	VMOVUPS      Y2, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
 
 tile2:
 	// Width 4.
@@ -87333,13 +88937,21 @@ edge_1x4:
 	VADDPD       Y3, Y5, Y1
 	ADDQ         232(AX), R10
 	ADDQ         264(AX), R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y1, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
 
 tile3:
 	// Width 2 to 4.
@@ -87572,16 +89184,27 @@ edge_4x4:
 	VADDPD       Y7, Y10, Y5
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, 32(DI)
 	VMOVUPS      Y4, 64(DI)
 	VMOVUPS      Y5, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, (DI)(SI*8)
+	JMP      next_4x4
 
 tile1:
 	// Width 4 to 8.
@@ -87643,14 +89266,23 @@ edge_2x4:
 	VADDPD       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_2x4
 
 tile2:
 	// Width 4.
@@ -87697,13 +89329,21 @@ edge_1x4:
 	VADDPD       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y2, (DI)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y2, (DI)
+	JMP      next_1x4
 
 tile3:
 	// Width 2 to 4.
@@ -88695,16 +90335,27 @@ edge_4x4:
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
 	VMOVUPS      Y8, (DI)
 	VMOVUPS      Y9, 32(DI)
 	VMOVUPS      Y10, 64(DI)
 	VMOVUPS      Y11, (DI)(SI*8)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_4x4
+
+next_4x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, 32(DI)
+	VMOVNTPS Y10, 64(DI)
+	VMOVNTPS Y11, (DI)(SI*8)
+	JMP      next_4x4
 
 tile1:
 	// Width 4 to 8.
@@ -88794,14 +90445,23 @@ edge_2x4:
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
 	VMOVUPS      Y10, (DI)
 	VMOVUPS      Y11, (DI)(SI*8)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+
+next_2x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y10, (DI)
+	VMOVNTPS Y11, (DI)(SI*8)
+	JMP      next_2x4
 
 tile2:
 	// Width 4.
@@ -88856,13 +90516,21 @@ edge_1x4:
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
 	VMOVUPS      Y11, (DI)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
+
+next_1x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y11, (DI)
+	JMP      next_1x4
 
 tile3:
 	// Width 2 to 4.
@@ -89211,6 +90879,8 @@ edge_8x4:
 	VMAXPD  (R9)(SI*8), Y0, Y10
 	VDIVPD  Y10, Y9, Y8
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
 	VMOVUPS Y3, 64(DI)
@@ -89219,12 +90889,25 @@ edge_8x4:
 	VMOVUPS Y6, 160(DI)
 	VMOVUPS Y7, 192(DI)
 	VMOVUPS Y8, (DI)(SI*8)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_8x4
+
+next_8x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -89249,16 +90932,27 @@ edge_4x4:
 	VMAXPD  (R9)(SI*8), Y0, Y6
 	VDIVPD  Y6, Y5, Y4
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
 	VMOVUPS Y3, 64(DI)
 	VMOVUPS Y4, (DI)(SI*8)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_4x4
+
+next_4x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -89277,14 +90971,23 @@ edge_2x4:
 	VMAXPD  (R9)(SI*8), Y0, Y4
 	VDIVPD  Y4, Y3, Y2
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, (DI)(SI*8)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
+
+next_2x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -89298,13 +91001,21 @@ edge_1x4:
 	VMAXPD  (R9), Y0, Y3
 	VDIVPD  Y3, Y2, Y1
 	ADDQ    R10, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y1, (DI)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_1x4
+
+next_1x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -89408,11 +91119,11 @@ tile0:
 	SUBQ    $0x04, SI
 
 row_8x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_8x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_8x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
 
 start_8x4:
 	VMOVUPS Y0, Y1
@@ -89517,11 +91228,11 @@ tile1:
 	SUBQ    $0x04, SI
 
 row_4x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_4x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_4x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4
 
 start_4x4:
 	VMOVUPS Y0, Y1
@@ -89598,11 +91309,11 @@ tile2:
 	SUBQ    $0x04, SI
 
 row_2x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
 
 start_2x4:
 	VMOVUPS Y0, Y1
@@ -89663,11 +91374,11 @@ tile3:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x4:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x4
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x4
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x4
 
 start_1x4:
 	VMOVUPS Y0, Y1
@@ -89723,11 +91434,11 @@ tile4:
 	SUBQ    $0x02, SI
 
 row_2x2:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_2x2
-	CMPQ 64(AX), $0x00
-	JNE  modes_2x2
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
 
 start_2x2:
 	VMOVUPS Y0, Y1
@@ -89790,11 +91501,11 @@ tile5:
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 row_1x1:
-	MOVQ (DI), DX
-	CMPQ CX, DX
-	JEQ  empty_1x1
-	CMPQ 64(AX), $0x00
-	JNE  modes_1x1
+	MOVQ  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
 
 start_1x1:
 	VMOVUPS Y0, Y1
@@ -89930,6 +91641,8 @@ edge_8x4:
 	VMULPD  (R8)(SI*8), Y8, Y7
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
@@ -89938,12 +91651,25 @@ edge_8x4:
 	VMOVUPS Y5, 160(DI)
 	VMOVUPS Y6, 192(DI)
 	VMOVUPS Y7, (DI)(SI*8)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_8x4
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
 	VZEROUPPER
 	RET
+
+bypass_8x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, 96(DI)
+	VMOVNTPS Y4, 128(DI)
+	VMOVNTPS Y5, 160(DI)
+	VMOVNTPS Y6, 192(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -89968,16 +91694,27 @@ edge_4x4:
 	VMULPD  (R8)(SI*8), Y4, Y3
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, (DI)(SI*8)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_4x4
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
 	VZEROUPPER
 	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -89996,14 +91733,23 @@ edge_2x4:
 	VMULPD  (R8)(SI*8), Y2, Y1
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, (DI)(SI*8)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x4
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
 
 tile3:
 	// Width 4.
@@ -90016,13 +91762,21 @@ edge_1x4:
 	VMULPD  (R8), Y1, Y0
 	ADDQ    R11, R8
 	ADDQ    R12, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
 	VMOVUPS Y0, (DI)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_1x4
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
 	VZEROUPPER
 	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
 
 tile4:
 	// Width 2 to 4.

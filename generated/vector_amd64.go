@@ -874,6 +874,10 @@ var vector = [...]abi.Func{
 	sum_dlhs_copy_lhs_vv_mean_f16_int64_avx2,
 	sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx2,
 	sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2,
+	sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2,
+	sum_dlhs_copy_lhs_vv_mean_gs_f16_int64_avx2,
+	sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx2,
+	sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2,
 	sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2,
 	sum_dlhs_copy_lhs_vv_max_gsg_f32_int64_avx2,
 	sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2,
@@ -1530,10 +1534,6 @@ var vector = [...]abi.Func{
 	map_d_softmax_sso_f32_int64_avx2,
 	map_d_softmax_sso_f64_int32_avx2,
 	map_d_softmax_sso_f64_int64_avx2,
-	sum_weighted_gs_f16_int32_avx2,
-	sum_weighted_gs_f16_int64_avx2,
-	sum_weighted_gs_bf16_int32_avx2,
-	sum_weighted_gs_bf16_int64_avx2,
 }
 
 func sum_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
@@ -2404,6 +2404,10 @@ func sum_dlhs_copy_lhs_vv_mean_f16_int32_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_f16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_gs_f16_int64_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx2(args *abi.Args)
+func sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_max_gsg_f32_int64_avx2(args *abi.Args)
 func sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2(args *abi.Args)
@@ -3060,7 +3064,3 @@ func map_d_softmax_sso_f32_int32_avx2(args *abi.Args)
 func map_d_softmax_sso_f32_int64_avx2(args *abi.Args)
 func map_d_softmax_sso_f64_int32_avx2(args *abi.Args)
 func map_d_softmax_sso_f64_int64_avx2(args *abi.Args)
-func sum_weighted_gs_f16_int32_avx2(args *abi.Args)
-func sum_weighted_gs_f16_int64_avx2(args *abi.Args)
-func sum_weighted_gs_bf16_int32_avx2(args *abi.Args)
-func sum_weighted_gs_bf16_int64_avx2(args *abi.Args)
