@@ -155,10 +155,13 @@ func (f *benchFlags) measure(ctx context.Context, g *graph.Graph) (measurement, 
 	return m, nil
 }
 
-// streamingBandwidth sums an array far larger than any cache, in long segments.
+// streamingSegments of half a megabyte make an array far larger than any cache.
+var streamingSegments = 1 << 10
+
+// streamingBandwidth sums that array.
 func (f *benchFlags) streamingBandwidth(ctx context.Context) (bytesPerSecond float64, err error) {
-	const segments, rowsEach, width = 1 << 10, 1 << 11, 64
-	g, err := graph.FromLengths(slices.Repeat([]int{rowsEach}, segments))
+	const rowsEach, width = 1 << 11, 64
+	g, err := graph.FromLengths(slices.Repeat([]int{rowsEach}, streamingSegments))
 	if err != nil {
 		return 0, err
 	}
