@@ -23,18 +23,28 @@ import (
 
 // Assembly returns one assembly file with the vector code of the bodies.
 func Assembly(bodies []*space.Body) ([]byte, error) {
-	ctx := build.NewContext()
-	ctx.ConstraintExpr("amd64,!purego")
+	ctx := newContext()
 	constants := newConstants(ctx)
 	for _, body := range bodies {
-		ctx.Function(body.Symbol + abi.VectorSuffix)
-		ctx.Attributes(attr.NOSPLIT)
-		ctx.Signature(kernelSignature())
+		if len(body.Tiles) == 0 {
+			continue
+		}
+		declare(ctx, body.Symbol, "Args")
 		ctx.Comment(body.Formula())
 		if err := emitKernel(ctx, constants, body); err != nil {
 			return nil, fmt.Errorf("%s: %w", body.Symbol, err)
 		}
 	}
+	return render(ctx)
+}
+
+func newContext() *build.Context {
+	ctx := build.NewContext()
+	ctx.ConstraintExpr("amd64,!purego")
+	return ctx
+}
+
+func render(ctx *build.Context) ([]byte, error) {
 	file, err := ctx.Result()
 	if err != nil {
 		return nil, err
@@ -67,10 +77,12 @@ func requireAVX2(fn *ir.Function) error {
 	return nil
 }
 
-// kernelSignature is func(args *abi.Args), built by hand because avo would
-// otherwise type-check the output folder.
-func kernelSignature() *gotypes.Signature {
-	name := types.NewTypeName(token.NoPos, types.NewPackage("abi", "abi"), "Args", nil)
+// declare starts a function of one pointer to a struct of package abi. The
+// signature is built by hand, because avo would type-check the output folder.
+func declare(ctx *build.Context, symbol, argsType string) {
+	name := types.NewTypeName(token.NoPos, types.NewPackage("abi", "abi"), argsType, nil)
 	args := types.NewParam(token.NoPos, nil, "args", types.NewPointer(types.NewNamed(name, types.NewStruct(nil, nil), nil)))
-	return gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, types.NewTuple(args), nil, false))
+	ctx.Function(symbol + abi.VectorSuffix)
+	ctx.Attributes(attr.NOSPLIT)
+	ctx.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, types.NewTuple(args), nil, false)))
 }

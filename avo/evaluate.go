@@ -153,6 +153,18 @@ func (s *scope) compute(e *expr.Expr, destination func() reg.VecPhysical) reg.Ve
 		return s.sumRun(e.Args[0], s.at, destination())
 	case expr.OpExp:
 		return s.exp(s.register(e.Args[0]), result)
+	case expr.OpExpm1:
+		return s.expm1(s.register(e.Args[0]), result)
+	case expr.OpLog:
+		return s.log(s.register(e.Args[0]), result)
+	case expr.OpSqrt:
+		x, d := s.operand(e.Args[0]), result()
+		s.float.sqrt(x, d)
+		return d
+	case expr.OpAbs:
+		x, d := s.register(e.Args[0]), result()
+		s.VANDPS(s.integer(1<<(8*s.body.Wide().Size()-1)-1), x, d)
+		return d
 	case expr.OpMax:
 		return s.extreme(s.float.max, e, result)
 	case expr.OpMin:

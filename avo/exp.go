@@ -31,6 +31,37 @@ var expFormats = map[dtype.Type]expFormat{
 	dtype.F64: {52, 1023, -746, 710, ln2High64, math.Ln2 - ln2High64, 13},
 }
 
+// reduceExponent splits x into n*ln2 + r. It returns r, and a number whose low
+// bits hold n plus the given offset.
+func (k *kernel) reduceExponent(x reg.VecPhysical, lowest, offset float64) (r, shifted reg.VecPhysical) {
+	f, ops := expFormats[k.body.Wide()], k.float
+	r, shifted, n := k.vectors.take(), k.vectors.take(), k.vectors.take()
+
+	// With x as the second source, a NaN survives the clamp.
+	k.VMOVUPS(k.number(lowest), r)
+	ops.max(x, r, r)
+	k.VMOVUPS(k.number(f.highest), n)
+	ops.min(r, n, r)
+
+	// A sum this large has no fraction bits, so adding rounds.
+	rounder := math.Ldexp(1.5, int(f.mantissaBits)) + offset
+	k.VMOVUPS(k.number(rounder), shifted)
+	ops.addProduct(k.number(math.Log2E), r, shifted)
+	ops.sub(k.number(rounder), shifted, n)
+	ops.subProduct(k.number(f.ln2High), n, r)
+	ops.subProduct(k.number(f.ln2Low), n, r)
+	k.vectors.give(n)
+	return r, shifted
+}
+
+// polynomial emits the sum of coefficient(i) * x^(i-first), for i from first to last.
+func (k *kernel) polynomial(x, sum reg.VecPhysical, first, last int, coefficient func(int) float64) {
+	k.VMOVUPS(k.number(coefficient(last)), sum)
+	for i := last - 1; i >= first; i-- {
+		k.float.horner(k.number(coefficient(i)), x, sum)
+	}
+}
+
 // exp emits e^x, within 1.5 units in the last place:
 //
 //	n := round(x / ln2)
@@ -40,35 +71,33 @@ var expFormats = map[dtype.Type]expFormat{
 // Scaling in two steps makes subnormal results and overflow come out right.
 func (k *kernel) exp(x reg.VecPhysical, destination func() reg.VecPhysical) reg.VecPhysical {
 	f, ops := expFormats[k.body.Wide()], k.float
-	r, shifted, n := k.vectors.take(), k.vectors.take(), k.vectors.take()
-
-	// With x as the second source, a NaN survives the clamp.
-	k.VMOVUPS(k.number(f.lowest), r)
-	ops.max(x, r, r)
-	k.VMOVUPS(k.number(f.highest), n)
-	ops.min(r, n, r)
-
-	// The sum has no fraction bits, and its low bits hold n plus twice the bias.
-	rounder := math.Ldexp(1.5, int(f.mantissaBits)) + 2*f.exponentBias
-	k.VMOVUPS(k.number(rounder), shifted)
-	ops.addProduct(k.number(math.Log2E), r, shifted)
-	ops.sub(k.number(rounder), shifted, n)
-	ops.subProduct(k.number(f.ln2High), n, r)
-	ops.subProduct(k.number(f.ln2Low), n, r)
-
+	r, shifted := k.reduceExponent(x, f.lowest, 2*f.exponentBias)
 	series := destination()
-	k.VMOVUPS(k.number(inverseFactorial(f.degree)), series)
-	for term := f.degree - 1; term >= 0; term-- {
-		ops.horner(k.number(inverseFactorial(term)), r, series)
-	}
+	k.polynomial(r, series, 0, f.degree, inverseFactorial)
 
-	ops.shiftRight(operand.U8(1), shifted, n)
-	ops.subInt(n, shifted, shifted)
-	for _, exponent := range []reg.VecPhysical{n, shifted} {
+	half := r
+	ops.shiftRight(operand.U8(1), shifted, half)
+	ops.subInt(half, shifted, shifted)
+	for _, exponent := range []reg.VecPhysical{half, shifted} {
 		ops.shiftLeft(operand.U8(f.mantissaBits), exponent, exponent)
 		ops.mul(exponent, series, series)
 	}
-	k.vectors.give(r, shifted, n)
+	k.vectors.give(r, shifted)
+	return series
+}
+
+// expm1 emits e^x - 1 for x <= 0, as 2^n * (taylor(r) - 1) + (2^n - 1).
+func (k *kernel) expm1(x reg.VecPhysical, destination func() reg.VecPhysical) reg.VecPhysical {
+	const roundsToMinusOne = -40
+	f, ops := expFormats[k.body.Wide()], k.float
+	r, power := k.reduceExponent(x, roundsToMinusOne, f.exponentBias)
+	series := destination()
+	k.polynomial(r, series, 1, f.degree+1, inverseFactorial)
+	ops.mul(r, series, series)
+	ops.shiftLeft(operand.U8(f.mantissaBits), power, power)
+	ops.sub(k.number(1), power, r)
+	ops.horner(r, power, series)
+	k.vectors.give(r, power)
 	return series
 }
 

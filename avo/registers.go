@@ -41,7 +41,7 @@ func (p *vectorPool) give(registers ...reg.VecPhysical) {
 // floatOps holds the instructions that differ between float32 and float64.
 // As in all Go assembly, the destination comes last: sub(b, a, d) is d = a - b.
 type floatOps struct {
-	add, sub, mul, div, max, min, compare func(...operand.Op)
+	add, sub, mul, div, max, min, sqrt, compare func(...operand.Op)
 	// addProduct(a, b, d) is d += a*b, subProduct is d -= a*b, and horner(a, b, d) is d = d*b + a.
 	addProduct, subProduct, horner func(...operand.Op)
 	broadcast                      func(...operand.Op)
@@ -60,7 +60,7 @@ type floatOps struct {
 func floatOpsFor(c *build.Context, wide dtype.Type) floatOps {
 	if wide == dtype.F64 {
 		return floatOps{
-			add: c.VADDPD, sub: c.VSUBPD, mul: c.VMULPD, div: c.VDIVPD, max: c.VMAXPD, min: c.VMINPD, compare: c.VCMPPD,
+			add: c.VADDPD, sub: c.VSUBPD, mul: c.VMULPD, div: c.VDIVPD, max: c.VMAXPD, min: c.VMINPD, sqrt: c.VSQRTPD, compare: c.VCMPPD,
 			addProduct: c.VFMADD231PD, subProduct: c.VFNMADD231PD, horner: c.VFMADD213PD,
 			broadcast: c.VBROADCASTSD, fromInt: c.VCVTSI2SDQ,
 			addInt: c.VPADDQ, subInt: c.VPSUBQ, equalInt: c.VPCMPEQQ, shiftLeft: c.VPSLLQ, shiftRight: c.VPSRLQ,
@@ -69,7 +69,7 @@ func floatOpsFor(c *build.Context, wide dtype.Type) floatOps {
 		}
 	}
 	return floatOps{
-		add: c.VADDPS, sub: c.VSUBPS, mul: c.VMULPS, div: c.VDIVPS, max: c.VMAXPS, min: c.VMINPS, compare: c.VCMPPS,
+		add: c.VADDPS, sub: c.VSUBPS, mul: c.VMULPS, div: c.VDIVPS, max: c.VMAXPS, min: c.VMINPS, sqrt: c.VSQRTPS, compare: c.VCMPPS,
 		addProduct: c.VFMADD231PS, subProduct: c.VFNMADD231PS, horner: c.VFMADD213PS,
 		broadcast: c.VBROADCASTSS, fromInt: c.VCVTSI2SSQ,
 		addInt: c.VPADDD, subInt: c.VPSUBD, equalInt: c.VPCMPEQD, shiftLeft: c.VPSLLD, shiftRight: c.VPSRLD,

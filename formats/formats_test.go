@@ -32,11 +32,11 @@ func header(descr, order, dims string) string {
 
 func TestReadNpy(t *testing.T) {
 	for want, file := range map[string]*strings.Reader{
-		"(2) [1 2]":           npy(1, header("<i2", "False", "(2,)"), "\x01\x00\x02\x00"),
-		"(2) [256 3]":         npy(2, header(">i2", "False", "(2L,)"), "\x01\x00\x00\x03"),
+		"(2) [1 2]":            npy(1, header("<i2", "False", "(2,)"), "\x01\x00\x02\x00"),
+		"(2) [256 3]":          npy(2, header(">i2", "False", "(2L,)"), "\x01\x00\x00\x03"),
 		"(2, 3) [1 3 5 2 4 6]": npy(3, header("<i2", "True", "(2, 3)"), "\x01\x00\x02\x00\x03\x00\x04\x00\x05\x00\x06\x00"),
-		"() [9]":              npy(1, header("<i2", "False", "()"), "\x09\x00"),
-		"(0, 4) []":           npy(1, `{"shape":(0,4),"fortran_order":True,"descr":"<i2"}`, ""),
+		"() [9]":               npy(1, header("<i2", "False", "()"), "\x09\x00"),
+		"(0, 4) []":            npy(1, `{"shape":(0,4),"fortran_order":True,"descr":"<i2"}`, ""),
 	} {
 		a := must(formats.ReadNpy(file))
 		if got := fmt.Sprint(a.Shape(), must(ndarray.Data[int16](a))); got != want {

@@ -31,6 +31,7 @@ func generate() ([]file, error) {
 		{name: "table.go", emit: func() ([]byte, error) { return templates.Table(program) }},
 		{name: "vector_amd64.go", emit: func() ([]byte, error) { return templates.VectorTable(program.Bodies) }},
 		{name: "vector_none.go", emit: templates.NoVectorTable},
+		{name: "product_amd64.s", emit: avo.Products},
 	}
 	for _, data := range dtype.Floats {
 		for _, index := range dtype.Indices {

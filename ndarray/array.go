@@ -1,4 +1,3 @@
-// Package ndarray holds the n-dimensional, row-major arrays that kernels read and write.
 package ndarray
 
 import (
@@ -78,7 +77,7 @@ func Data[T Element](a *Array) ([]T, error) {
 	case a.IsReadOnly():
 		return nil, fail("Data", errReadOnly)
 	case !a.IsContiguous():
-		return nil, fail("Data", errors.New("the array is not contiguous"))
+		return nil, fail("Data", errors.New("the array is not contiguous; use Read, Modify or Clone"))
 	}
 	return elements[T](a.raw()), nil
 }
@@ -111,15 +110,3 @@ func (a *Array) IsContiguous() bool { return a.raw().ContiguousFrom(0) }
 
 // IsReadOnly reports whether writes through this view are errors.
 func (a *Array) IsReadOnly() bool { return a.raw().ReadOnly() }
-
-// Clone returns a contiguous, writable copy.
-func (a *Array) Clone() (*Array, error) {
-	if !a.raw().Valid() {
-		return nil, fail("Clone", errNil)
-	}
-	clone, err := strided.New(a.raw().Type(), a.raw().Dims())
-	if err == nil {
-		a.raw().View(0, slices.Concat([]int{1}, a.raw().Dims()), slices.Concat([]int{0}, a.raw().Strides())).ReadRow(0, clone.Base())
-	}
-	return result("Clone", clone, err)
-}

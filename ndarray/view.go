@@ -87,7 +87,7 @@ func (a *Array) Permute(order ...int) (*Array, error) {
 // BroadcastTo returns a read-only view that repeats a to fill the shape, by the rule of [shape.Broadcast].
 func (a *Array) BroadcastTo(dims ...int) (*Array, error) {
 	stretched, err := a.view("BroadcastTo", func(v *axes) error {
-		if both, err := shape.Broadcast(v.dims, dims); err != nil || !slices.Equal(both, dims) {
+		if !a.raw().BroadcastsTo(dims) {
 			return fmt.Errorf("shape %v does not broadcast to %v", shape.Shape(v.dims), shape.Shape(dims))
 		}
 		v.dims, v.strides = slices.Clone(dims), make([]int, len(dims))
@@ -100,4 +100,89 @@ func (a *Array) BroadcastTo(dims ...int) (*Array, error) {
 		return nil, err
 	}
 	return stretched.ReadOnly(), nil
+}
+
+// BroadcastAxis returns a read-only view that repeats an axis of length 1.
+func (a *Array) BroadcastAxis(axis, length int) (*Array, error) {
+	stretched, err := a.viewAlong("BroadcastAxis", axis, func(v *axes, axis int) error {
+		v.strides[axis] = 0
+		return v.replaceUnitAxis(axis, length)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stretched.ReadOnly(), nil
+}
+
+func (v *axes) replaceUnitAxis(axis, length int) error {
+	if v.dims[axis] != 1 {
+		return fmt.Errorf("axis %d of shape %v has length %d, want 1", axis, shape.Shape(v.dims), v.dims[axis])
+	}
+	v.dims[axis] = length
+	return nil
+}
+
+func (v *axes) remove(axis int) {
+	v.dims, v.strides = slices.Delete(v.dims, axis, axis+1), slices.Delete(v.strides, axis, axis+1)
+}
+
+// Index returns the view of entry i along an axis, which it drops.
+func (a *Array) Index(axis, i int) (*Array, error) {
+	return a.viewAlong("Index", axis, func(v *axes, axis int) error {
+		if i < 0 || i >= v.dims[axis] {
+			return fmt.Errorf("index %d is out of range for axis %d of shape %v", i, axis, shape.Shape(v.dims))
+		}
+		v.offset = i * v.strides[axis]
+		v.remove(axis)
+		return nil
+	})
+}
+
+// ExpandDims returns the view with a new axis of length 1 in the given place.
+func (a *Array) ExpandDims(axis int) (*Array, error) {
+	return a.view("ExpandDims", func(v *axes) error {
+		axis, err := resolveAxis(axis, len(v.dims)+1)
+		v.dims, v.strides = slices.Insert(v.dims, axis, 1), slices.Insert(v.strides, axis, 1)
+		return err
+	})
+}
+
+// Squeeze returns the view without the given axes, which must have length 1.
+// With none given, it drops all that do.
+func (a *Array) Squeeze(which ...int) (*Array, error) {
+	return a.view("Squeeze", func(v *axes) error {
+		dropped := make([]bool, len(v.dims))
+		for _, axis := range which {
+			axis, err := resolveAxis(axis, len(v.dims))
+			if err == nil {
+				err = v.replaceUnitAxis(axis, 1)
+			}
+			if err != nil {
+				return err
+			}
+			dropped[axis] = true
+		}
+		for axis, drop := range slices.Backward(dropped) {
+			if drop || len(which) == 0 && v.dims[axis] == 1 {
+				v.remove(axis)
+			}
+		}
+		return nil
+	})
+}
+
+// Reshape returns the view of the same elements, in the same order, with
+// another shape. One length may be -1, to take whatever is left. It fails where
+// a view cannot do it, as for most transposed arrays: [Array.Clone] those first.
+func (a *Array) Reshape(dims ...int) (*Array, error) {
+	return a.view("Reshape", func(v *axes) (err error) {
+		if v.dims, err = strided.FitShape(a.raw().Dims(), dims); err != nil {
+			return err
+		}
+		var possible bool
+		if v.strides, possible = a.raw().StridesFor(v.dims); !possible {
+			return fmt.Errorf("this view of shape %v cannot take the shape %v without a copy; Clone it first", a.Shape(), shape.Shape(v.dims))
+		}
+		return nil
+	})
 }

@@ -3,8 +3,8 @@ package runtime
 import (
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"unsafe"
 
@@ -117,13 +117,17 @@ func lengths(k *abi.Kernel, tile abi.Tile) (accepted []int) {
 	return accepted
 }
 
-// comparison is exact, except for exp and for the gradients of prod, which divide by sums.
+// inexact matches the kernels with a series, and the gradients of prod, which divide by sums.
+var inexact = regexp.MustCompile(`_(exp|log|elu|sigmoid|tanh|prod)_`)
+
 func comparison(k *abi.Kernel) func(a, b float64) bool {
 	tolerance := 0.0
-	if strings.Contains(k.Symbol, "_exp") || strings.Contains(k.Symbol, "_prod_") {
+	if inexact.MatchString(k.Symbol) {
 		tolerance = map[int]float64{4: 0x1p-15, 8: 0x1p-44}[k.Output.Type.Size()]
 	}
-	return func(a, b float64) bool { return a == b || math.Abs(a-b) <= tolerance*max(1, math.Abs(b)) }
+	return func(a, b float64) bool {
+		return a == b || math.IsNaN(a) && math.IsNaN(b) || math.Abs(a-b) <= tolerance*max(1, math.Abs(b))
+	}
 }
 
 // TestEveryVectorLoopMatchesPortableCode runs each tile of each body, whether or not the planner would pick it.

@@ -1,12 +1,9 @@
-// Package shape describes the shapes of arrays and holds the rule by which they broadcast.
+// Package shape describes the shapes of arrays, known or only bounded, and holds the rule by which they broadcast.
 package shape
 
 import (
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
-	"strings"
 )
 
 // Shape holds the length of each axis, outermost first.
@@ -35,31 +32,21 @@ func (s Shape) Size() (int, error) {
 }
 
 // String returns the shape as in "(2, 3)".
-func (s Shape) String() string {
-	lengths := make([]string, len(s))
-	for axis, n := range s {
-		lengths[axis] = strconv.Itoa(n)
-	}
-	return "(" + strings.Join(lengths, ", ") + ")"
-}
+func (s Shape) String() string { return s.Bounds().String() }
 
 // Broadcast returns the shape of an element-wise operation on a and b, by
 // NumPy's rule: axes pair up from the last, and a length of 1, or a missing
 // axis, stretches to the other's length.
 func Broadcast(a, b Shape) (Shape, error) {
-	long, short := a, b
-	if len(short) > len(long) {
-		long, short = short, long
+	if _, err := a.Size(); err != nil {
+		return nil, err
 	}
-	result := slices.Clone(long)
-	for i, n := range short {
-		axis := len(long) - len(short) + i
-		switch {
-		case result[axis] == 1:
-			result[axis] = n
-		case n != 1 && n != result[axis]:
-			return nil, fmt.Errorf("shapes %v and %v do not broadcast on axis %d", a, b, axis-len(long))
-		}
+	if _, err := b.Size(); err != nil {
+		return nil, err
 	}
-	return result, nil
+	bounds, err := BroadcastBounds(a.Bounds(), b.Bounds())
+	if err != nil {
+		return nil, err
+	}
+	return bounds.Largest(), nil
 }

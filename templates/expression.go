@@ -89,7 +89,10 @@ func (s *scope) nested(g *jen.Group, roots []*expr.Expr) *scope {
 	return inner
 }
 
-var functions = map[expr.Op]string{expr.OpMax: "Greatest", expr.OpMin: "Least", expr.OpExp: "Exp", expr.OpSelect: "Select"}
+var functions = map[expr.Op]string{
+	expr.OpMax: "Greatest", expr.OpMin: "Least", expr.OpSelect: "Select", expr.OpMod: "Mod",
+	expr.OpAbs: "Abs", expr.OpSqrt: "Sqrt", expr.OpExp: "Exp", expr.OpExpm1: "Expm1", expr.OpLog: "Log",
+}
 
 func (s *scope) code(e *expr.Expr) *jen.Statement {
 	if local := s.locals[e.String()]; local != "" {

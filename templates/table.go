@@ -28,6 +28,7 @@ func Table(p *space.Program) ([]byte, error) {
 		jen.Id("Variants"): jen.Id("variants").Index(jen.Op(":")),
 		jen.Id("Families"): jen.Id("families").Index(jen.Op(":")),
 		jen.Id("Kernels"):  jen.Id("kernels").Index(jen.Op(":")),
+		jen.Id("Products"): jen.Id("products").Index(jen.Op(":")),
 		jen.Id("Vector"):   jen.Id("vector").Index(jen.Op(":")),
 	})
 	array := func(name string, element, values *jen.Statement) {
@@ -60,10 +61,23 @@ func VectorTable(bodies []*space.Body) ([]byte, error) {
 	f := newFile()
 	f.HeaderComment("//go:build amd64 && !purego")
 	f.Var().Id("vector").Op("=").Index(jen.Op("...")).Add(fromABI("Func")).Add(lines(bodies, func(b *space.Body) *jen.Statement {
+		if len(b.Tiles) == 0 {
+			return jen.Nil()
+		}
 		return jen.Id(b.Symbol + abi.VectorSuffix)
 	}))
+	f.Var().Id("products").Op("=").Index(jen.Op("...")).Func().Params(productArgs()).ValuesFunc(func(g *jen.Group) {
+		for _, t := range space.ProductTypes {
+			g.Id(space.ProductSymbol(t) + abi.VectorSuffix)
+		}
+	})
+	for _, t := range space.ProductTypes {
+		f.Func().Id(space.ProductSymbol(t) + abi.VectorSuffix).Params(jen.Id("args").Add(productArgs()))
+	}
 	for _, b := range bodies {
-		f.Add(kernelHeader(b.Symbol + abi.VectorSuffix))
+		if len(b.Tiles) > 0 {
+			f.Add(kernelHeader(b.Symbol + abi.VectorSuffix))
+		}
 	}
 	return render(f)
 }
@@ -73,8 +87,11 @@ func NoVectorTable() ([]byte, error) {
 	f := newFile()
 	f.HeaderComment("//go:build !amd64 || purego")
 	f.Var().Id("vector").Index(jen.Lit(0)).Add(fromABI("Func"))
+	f.Var().Id("products").Index(jen.Lit(0)).Func().Params(productArgs())
 	return render(f)
 }
+
+func productArgs() *jen.Statement { return jen.Op("*").Add(fromABI("ProductArgs")) }
 
 type element interface {
 	abi.Op | abi.Variant | abi.Family | abi.Tile | []uint16 | *space.Body

@@ -44,7 +44,9 @@ func save(t *testing.T, path string, values []float32, dims ...int) {
 	}
 }
 
-func load(path string) []float32 { return must(ndarray.Data[float32](must(readFile(path, formats.ReadNpy)))) }
+func load(path string) []float32 {
+	return must(ndarray.Data[float32](must(readFile(path, formats.ReadNpy))))
+}
 
 // inFixtures moves to a new folder with a graph of three edges, and features for four nodes.
 func inFixtures(t *testing.T) {
@@ -62,11 +64,11 @@ func inFixtures(t *testing.T) {
 func TestReduce(t *testing.T) {
 	inFixtures(t)
 	for line, want := range map[string][]float32{
-		"u_mul_e_sum --lhs x.npy --rhs w.npy":                    {2, 130, 0, 0},
-		"u_mul_v --lhs x.npy --rhs x.npy --threads 1":            {1000, 1, 100},
-		"copy_e_max --lhs w.npy":                                 {2, 3, 0},
-		"copy_e_prod --lhs w.npy --nodes 5":                      {2, 3, 1, 1, 1},
-		"copy_u_mean --lhs x.npy --num-src 4 --num-dst 2":        {1, 55},
+		"u_mul_e_sum --lhs x.npy --rhs w.npy":                             {2, 130, 0, 0},
+		"u_mul_v --lhs x.npy --rhs x.npy --threads 1":                     {1000, 1, 100},
+		"copy_e_max --lhs w.npy":                                          {2, 3, 0},
+		"copy_e_prod --lhs w.npy --nodes 5":                               {2, 3, 1, 1, 1},
+		"copy_u_mean --lhs x.npy --num-src 4 --num-dst 2":                 {1, 55},
 		"v_sub_e_min --lhs short.npy --rhs w.npy --num-src 3 --num-dst 2": {-1, -1},
 	} {
 		succeed(t, "reduce --graph g.txt --out y.npy "+line)
@@ -85,25 +87,25 @@ func TestFailuresExplainThemselvesAndKeepOldFiles(t *testing.T) {
 	save(t, "y.npy", []float32{7})
 	const reduce = "reduce --out y.npy "
 	for line, want := range map[string]string{
-		reduce + "u_mul_e_avg --graph g.txt --lhs x.npy":                                    `unknown kernel "u_mul_e_avg"`,
-		reduce + "copy_u_sum --lhs x.npy":                                                   "needs --graph",
-		reduce + "u_mul_e --graph g.txt --lhs x.npy":                                        "needs --rhs",
-		reduce + "copy_u --graph g.txt --lhs x.npy --rhs w.npy":                             "has one operand",
-		reduce + "copy_u --graph bad.txt --lhs x.npy":                                       `bad.txt: line 2 has "x"`,
-		reduce + "copy_u --graph g.txt --lhs g.txt":                                         "g.txt: not an npy file",
-		reduce + "copy_u --graph g.txt --lhs short.npy":                                     "short.npy has 2 rows, want 3",
-		reduce + "copy_u --graph g.txt --lhs x.npy --nodes 2":                               "src[0] is 2",
-		reduce + "copy_u --graph g.txt --lhs x.npy --num-src 4":                             "num-dst",
-		reduce + "copy_u --graph g.txt --lhs x.npy --grad-lhs d.npy":                        "need --grad-out",
-		reduce + "copy_u --graph g.txt --lhs x.npy --grad-out x.npy --grad-lhs d.npy":       "output gradient has shape (4), want (3)",
-		reduce + "copy_u --graph g.txt --lhs x.npy --grad-out w.npy --grad-lhs ./y.npy":     "two outputs go to",
+		reduce + "u_mul_e_avg --graph g.txt --lhs x.npy":                                      `unknown kernel "u_mul_e_avg"`,
+		reduce + "copy_u_sum --lhs x.npy":                                                     "needs --graph",
+		reduce + "u_mul_e --graph g.txt --lhs x.npy":                                          "needs --rhs",
+		reduce + "copy_u --graph g.txt --lhs x.npy --rhs w.npy":                               "has one operand",
+		reduce + "copy_u --graph bad.txt --lhs x.npy":                                         `bad.txt: line 2 has "x"`,
+		reduce + "copy_u --graph g.txt --lhs g.txt":                                           "g.txt: not an npy file",
+		reduce + "copy_u --graph g.txt --lhs short.npy":                                       "short.npy has 2 rows, want 3",
+		reduce + "copy_u --graph g.txt --lhs x.npy --nodes 2":                                 "src[0] is 2",
+		reduce + "copy_u --graph g.txt --lhs x.npy --num-src 4":                               "num-dst",
+		reduce + "copy_u --graph g.txt --lhs x.npy --grad-lhs d.npy":                          "need --grad-out",
+		reduce + "copy_u --graph g.txt --lhs x.npy --grad-out x.npy --grad-lhs d.npy":         "output gradient has shape (4), want (3)",
+		reduce + "copy_u --graph g.txt --lhs x.npy --grad-out w.npy --grad-lhs ./y.npy":       "two outputs go to",
 		reduce + "copy_u --graph g.txt --lhs x.npy --grad-out w.npy --grad-lhs missing/d.npy": "cannot write missing/d.npy",
-		"kernels --dtype f8":            "no combination matches",
-		"kernels [":                     "syntax error",
-		"bench --dtype int8":            `dtype is "int8"`,
-		"bench --width 0":               "--width is 0",
-		"bench --graph g.txt copy_w":    "unknown kernel",
-		"bench --graph nowhere.txt":     "nowhere.txt",
+		"kernels --dtype f8":         "no combination matches",
+		"kernels [":                  "syntax error",
+		"bench --dtype int8":         `dtype is "int8"`,
+		"bench --width 0":            "--width is 0",
+		"bench --graph g.txt copy_w": "unknown kernel",
+		"bench --graph nowhere.txt":  "nowhere.txt",
 	} {
 		if _, err := execute(t, line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got error %v, want one with %q", line, err, want)

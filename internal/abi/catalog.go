@@ -65,19 +65,31 @@ func (c Catalog) Helper(h Helper, data, index dtype.Type) []Code {
 	return c.codes(c.Helpers[h], Compute, VectorVector, data, index)
 }
 
+// HelperIn returns a helper's first variant in the given form, without allocating.
+func (c Catalog) HelperIn(h Helper, form Form, data dtype.Type) (code Code, exists bool) {
+	for _, number := range c.Helpers[h] {
+		if v := &c.Variants[number]; v.Form == form {
+			return c.code(v, data, dtype.I32), true
+		}
+	}
+	return Code{}, false
+}
+
 func (c Catalog) codes(variants []uint16, stage Stage, form Form, data, index dtype.Type) []Code {
 	var codes []Code
 	for _, number := range variants {
-		v := &c.Variants[number]
-		if v.Stage != stage || v.Form != form {
-			continue
+		if v := &c.Variants[number]; v.Stage == stage && v.Form == form {
+			codes = append(codes, c.code(v, data, index))
 		}
-		n := c.Families[v.Family][data][index-dtype.I32]
-		code := Code{Kernel: &c.Kernels[n], Call: c.Kernels[n].Portable, Vector: c.UseVector, Roles: v.Roles, Factor: v.Factor}
-		if c.UseVector {
-			code.Call = c.Vector[n]
-		}
-		codes = append(codes, code)
 	}
 	return codes
+}
+
+func (c Catalog) code(v *Variant, data, index dtype.Type) Code {
+	n := c.Families[v.Family][data][index-dtype.I32]
+	code := Code{Kernel: &c.Kernels[n], Call: c.Kernels[n].Portable, Roles: v.Roles, Factor: v.Factor}
+	if c.UseVector && len(code.Tiles) > 0 {
+		code.Call, code.Vector = c.Vector[n], true
+	}
+	return code
 }

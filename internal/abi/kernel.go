@@ -1,6 +1,10 @@
 package abi
 
-import "github.com/edgewise/edgewise/internal/dtype"
+import (
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/dtype"
+)
 
 // Func is the code of a kernel.
 type Func func(*Args)
@@ -13,12 +17,36 @@ type Kernel struct {
 	// Inputs describes Args.In, and Output describes Args.Out[0].
 	Inputs []Port
 	Output Port
-	// Tiles lists the shapes for which the vector code has a loop.
+	// Tiles lists the shapes for which the vector code has a loop. It is empty if there is no vector code.
 	Tiles []Tile
 	// Bypasses is true if the vector code honours Bypass.
 	Bypasses bool
 	Portable Func
 }
+
+// NextTile picks the smallest tile that takes all the remaining columns of a
+// run. Failing that it takes a power of two, which keeps later tiles on cache lines.
+func (k *Kernel) NextTile(remaining int) (tile, width int) {
+	best := -1
+	for i, t := range k.Tiles {
+		if t.Covers(remaining) && (best < 0 || t.Vectors < k.Tiles[best].Vectors) {
+			best = i
+		}
+	}
+	if best >= 0 {
+		return best, remaining
+	}
+	best = slices.IndexFunc(k.Tiles, func(t Tile) bool {
+		return t.Span == 0 && t.Vectors&(t.Vectors-1) == 0 && t.Vectors*t.Lanes < remaining
+	})
+	return best, k.Tiles[best].Vectors * k.Tiles[best].Lanes
+}
+
+// Invoke is where the scheduler can stop a goroutine, as it cannot inside
+// assembly. Its stack check is the point of it.
+//
+//go:noinline
+func Invoke(kernel Func, args *Args) { kernel(args) }
 
 // Port describes how a kernel touches one array.
 type Port struct {

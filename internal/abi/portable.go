@@ -61,22 +61,3 @@ func FinishSum[T Wide](args *Args, sum []T, edges int) {
 		}
 	}
 }
-
-// Select returns yes if the condition holds, and otherwise no.
-func Select[T Lane](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
-}
-
-// Greatest is max, except that a wins a tie between zeros, as in the vector code.
-func Greatest[T Wide](a, b T) T { return Select(b > a || isNaN(b), b, a) }
-
-// Least is min, except that a wins a tie between zeros, as in the vector code.
-func Least[T Wide](a, b T) T { return Select(b < a || isNaN(b), b, a) }
-
-// Exp returns e to the power x.
-func Exp[T Wide](x T) T { return T(math.Exp(float64(x))) }
-
-func isNaN[T Wide](x T) bool { return x != x }

@@ -56,5 +56,33 @@ const (
 	SoftmaxGrad
 	WeightedSum
 	EdgeDot
+
+	// The helpers of package ndarray follow. The element-wise ones take their
+	// operands as Lhs and Rhs, and their parameters as Scale and Bias.
+
+	ArrayAdd
+	ArraySub
+	ArrayMul
+	ArrayDiv
+	ArrayMod
+	ArrayHypot
+	ArrayMin
+	ArrayMax
+	ArrayScaledAdd
+	ArrayReLU
+	ArrayLeakyReLU
+	ArrayELU
+	ArraySigmoid
+	ArrayTanh
+	ArrayExp
+	ArrayLog
+	ArraySqrt
+	// ArrayWhere is Rhs where Lhs is positive, and Rhs times Scale elsewhere.
+	ArrayWhere
+	ArrayNarrow
+	AxisSum
+	AxisMax
+	LastAxisSum
+
 	NumHelpers
 )

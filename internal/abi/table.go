@@ -171,4 +171,6 @@ type Table struct {
 	Kernels  []Kernel
 	// Vector holds the AVX2 code for each kernel, or nothing if this build has none.
 	Vector []Func
+	// Products holds MatMul's inner loop for f32 and f64, likewise.
+	Products []func(*ProductArgs)
 }

@@ -63,6 +63,12 @@ func (t Type) Valid() bool { return int(t) < len(properties) }
 // IsFloat reports whether t is a real floating-point type.
 func (t Type) IsFloat() bool { return t < NumFloats }
 
+// IsInteger reports whether t is a signed or unsigned integer type.
+func (t Type) IsInteger() bool { return t >= I32 && t <= U64 }
+
+// IsComplex reports whether t is a complex type.
+func (t Type) IsComplex() bool { return t == C64 || t == C128 }
+
 // Size returns the bytes in one element.
 func (t Type) Size() int { return properties[t].size }
 

@@ -103,7 +103,7 @@ const pourBytes = memory.Alignment
 
 func (p *pass) newPourer() pourer {
 	code := p.helper(abi.Widen, dtype.F32)[0]
-	shape, _ := tiler{Code: code}.next(pourBytes / dtype.F32.Size())
+	shape, _ := code.NextTile(pourBytes / dtype.F32.Size())
 	return pourer{code, shape}
 }
 
@@ -119,5 +119,5 @@ func (p pourer) copy(w *worker, to, from []byte) {
 	args.Begin, args.Rows, args.Tile, args.Width, args.Mode = 0, lines, p.tile, pourBytes/dtype.F32.Size(), abi.Bypass
 	args.In[0] = abi.Operand{Base: unsafe.Pointer(&from[head]), Stride: pourBytes}
 	args.Out[0] = abi.Operand{Base: unsafe.Pointer(&to[head]), Stride: pourBytes}
-	call(p.code.Call, args)
+	abi.Invoke(p.code.Call, args)
 }

@@ -140,7 +140,7 @@ func (s *step) run(w *worker, t *sched.Task, out, aux *buffer, row int, mode abi
 			args.In[j].Offset = starts[j] + tile.in[j]
 		}
 		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.out, auxStart+tile.out
-		call(s.code.Call, args)
+		abi.Invoke(s.code.Call, args)
 	}
 }
 
@@ -184,9 +184,3 @@ func (in *input) locateFor(o *abi.Operand, p *pass, w *worker, t *sched.Task) {
 	in.packed.locate(o, w, t)
 	o.Stream = p.graph.Counting().Pointer(0)
 }
-
-// call is where the scheduler can stop a worker, as it cannot inside assembly.
-// Its stack check is the point of it.
-//
-//go:noinline
-func call(kernel abi.Func, args *abi.Args) { kernel(args) }

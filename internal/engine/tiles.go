@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/abi"
@@ -39,7 +38,7 @@ func (t tiler) tiles() []tile {
 			tiles = append(tiles, t.at(run, len(t.Tiles)-1, 0, t.length))
 		default:
 			for column := 0; column < t.length; {
-				shape, width := t.next(t.length - column)
+				shape, width := t.NextTile(t.length - column)
 				tiles = append(tiles, t.at(run, shape, column, width))
 				column += width
 			}
@@ -67,24 +66,6 @@ func (t tiler) at(run, shape, column, width int) tile {
 		result.in[i] = bytes(port, t.inputs[i].offset(run))
 	}
 	return result
-}
-
-// next picks the smallest tile that takes all the remaining columns. Failing
-// that it takes a power of two, which keeps later tiles on cache lines.
-func (t tiler) next(remaining int) (shape, width int) {
-	best := -1
-	for i, s := range t.Tiles {
-		if s.Covers(remaining) && (best < 0 || s.Vectors < t.Tiles[best].Vectors) {
-			best = i
-		}
-	}
-	if best >= 0 {
-		return best, remaining
-	}
-	best = slices.IndexFunc(t.Tiles, func(s abi.Tile) bool {
-		return s.Span == 0 && bits.OnesCount(uint(s.Vectors)) == 1 && s.Vectors*s.Lanes < remaining
-	})
-	return best, t.Tiles[best].Vectors * t.Tiles[best].Lanes
 }
 
 // spanning returns a tile of whole runs that fits from the given run on, or -1.

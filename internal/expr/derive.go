@@ -52,8 +52,6 @@ func argumentSeeds(e, seed *Expr) []*Expr {
 		// Two quotients, because the divisor's square could overflow.
 		quotient := Div(seed, e.Args[1])
 		return []*Expr{quotient, Neg(Mul(quotient, e))}
-	case OpExp:
-		return []*Expr{Mul(seed, e)}
 	case OpSum:
 		if !seed.Uniform {
 			seed = Sum(seed)

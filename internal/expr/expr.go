@@ -21,7 +21,12 @@ const (
 	OpDiv
 	OpMax
 	OpMin
+	OpMod
+	OpAbs
+	OpSqrt
 	OpExp
+	OpExpm1
+	OpLog
 	OpSum
 	OpEqual
 	OpLess
@@ -81,6 +86,21 @@ func Min(a, b *Expr) *Expr { return node(OpMin, a, b) }
 
 // Exp is e to the power a.
 func Exp(a *Expr) *Expr { return node(OpExp, a) }
+
+// Expm1 is e^a - 1 for a <= 0, accurate near zero.
+func Expm1(a *Expr) *Expr { return node(OpExpm1, a) }
+
+// Log is the natural logarithm.
+func Log(a *Expr) *Expr { return node(OpLog, a) }
+
+// Abs is |a|.
+func Abs(a *Expr) *Expr { return node(OpAbs, a) }
+
+// Sqrt is the square root.
+func Sqrt(a *Expr) *Expr { return node(OpSqrt, a) }
+
+// Mod is the exact remainder of a / b with the sign of b, as in Python.
+func Mod(a, b *Expr) *Expr { return node(OpMod, a, b) }
 
 // Sum adds a over all columns of the run. It is uniform.
 func Sum(a *Expr) *Expr { return node(OpSum, a) }

@@ -18,6 +18,7 @@ var notations = map[Op]notation{
 	OpAdd: {"+", 3}, OpSub: {"-", 3},
 	OpMul: {"*", 4}, OpDiv: {"/", 4},
 	OpNeg: {symbol: "neg"}, OpMax: {symbol: "max"}, OpMin: {symbol: "min"}, OpExp: {symbol: "exp"},
+	OpMod: {symbol: "mod"}, OpAbs: {symbol: "abs"}, OpSqrt: {symbol: "sqrt"}, OpExpm1: {symbol: "expm1"}, OpLog: {symbol: "log"},
 	OpSum: {symbol: "sum"}, OpExceeds: {symbol: "exceeds"}, OpSelect: {symbol: "select"},
 }
 

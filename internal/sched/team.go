@@ -103,3 +103,6 @@ func ended(done <-chan struct{}) bool {
 		return false
 	}
 }
+
+// Fence is an atomic operation, which publishes the caller's writes that went past the cache.
+func (t *Team) Fence() { t.left.Store(0) }

@@ -47,7 +47,7 @@ func Expand() (*Program, error) {
 	}
 	for helper, formulas := range helpers {
 		for _, f := range formulas {
-			table.Helpers[helper] = append(table.Helpers[helper], x.variant(f, abi.Compute, abi.VectorVector))
+			table.Helpers[helper] = append(table.Helpers[helper], x.variant(f, abi.Compute, f.form))
 		}
 	}
 	table.Entries, table.Variants, table.Families = x.entries.items, x.variants.items, x.families.items

@@ -24,6 +24,9 @@ type formula struct {
 	narrow bool
 	// scatter is true if a map finds its output rows in a stream.
 	scatter bool
+	// form and flat belong to element-wise helpers. A flat one gets few tiles.
+	form abi.Form
+	flat bool
 	// factor is abi.Variant.Factor.
 	factor int
 }

@@ -78,5 +78,6 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 			variants[i].wide = wide
 		}
 	}
+	addArrayHelpers(&helpers)
 	return helpers, err
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/expr"
 )
 
@@ -13,8 +14,8 @@ const (
 	VectorRegisters = 16
 )
 
-// hotFormulas are where real models spend their time. They get a loop for
-// every tile size, and variants that know their accesses.
+// hotFormulas are where real models spend their time. They get variants
+// that know their accesses and, with 32-bit indices, a loop for every tile size.
 func hotFormulas() []formula {
 	x, y, w := vector(abi.Lhs), vector(abi.Rhs), scalar(abi.Rhs)
 	return []formula{
@@ -33,14 +34,17 @@ func hotFormulas() []formula {
 }
 
 // tiles lists the loops of the body's vector code.
-func (b *Body) tiles(hot bool) []abi.Tile {
+func (b *Body) tiles(hot, flat bool) []abi.Tile {
+	if len(b.Value.Find(expr.OpMod)) > 0 {
+		return nil // An exact remainder takes a loop of its own for each element.
+	}
 	lanes := VectorBytes / b.Wide().Size()
 	if b.Output.Uniform {
 		return contractingTiles(lanes, hot)
 	}
 	var tiles []abi.Tile
-	for vectors := b.widestTile(hot); vectors > 0; vectors-- {
-		if hot || vectors&(vectors-1) == 0 {
+	for vectors := b.widestTile(hot, flat); vectors > 0; vectors-- {
+		if hot && b.Index == dtype.I32 || vectors&(vectors-1) == 0 {
 			tiles = append(tiles, abi.Tile{Vectors: vectors, Lanes: lanes})
 		}
 	}
@@ -61,9 +65,11 @@ func (b *Body) tiles(hot bool) []abi.Tile {
 }
 
 // widestTile returns how many registers each state may fill, leaving enough for the expression.
-func (b *Body) widestTile(hot bool) int {
+func (b *Body) widestTile(hot, flat bool) int {
 	switch {
-	case len(b.Steps) > 1 || len(b.Value.Find(expr.OpSelect)) > 0:
+	case flat && len(b.Value.Find(expr.OpExp))+len(b.Value.Find(expr.OpExpm1))+len(b.Value.Find(expr.OpLog)) > 0:
+		return 2
+	case flat || len(b.Steps) > 1 || len(b.Value.Find(expr.OpSelect)) > 0:
 		return VectorRegisters / 4 // Arithmetic bounds these, so a wider tile would only add code.
 	case !hot:
 		return VectorRegisters / 2

@@ -4,7 +4,6 @@ package strided
 
 import (
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/dtype"
@@ -48,12 +47,20 @@ func New(t dtype.Type, dims []int) (*Array, error) {
 
 // Wrap returns a contiguous array over existing memory.
 func Wrap(base unsafe.Pointer, t dtype.Type, dims []int) *Array {
-	strides := make([]int, len(dims))
+	a := new(Array)
+	a.Rebind(base, t, dims)
+	return a
+}
+
+// Rebind makes a, which its caller must own, a contiguous array over other
+// memory. It reuses a's slices, and so allocates nothing once they are long enough.
+func (a *Array) Rebind(base unsafe.Pointer, t dtype.Type, dims []int) {
+	a.base, a.dtype, a.readOnly, a.dims = base, t, false, append(a.dims[:0], dims...)
+	a.strides = append(a.strides[:0], dims...)
 	step := 1
-	for axis, n := range slices.Backward(dims) {
-		strides[axis], step = step, step*n
+	for axis := len(dims) - 1; axis >= 0; axis-- {
+		a.strides[axis], step = step, step*a.dims[axis]
 	}
-	return &Array{base: base, dims: slices.Clone(dims), strides: strides, dtype: t}
 }
 
 // View returns another view of a's memory that starts offset elements on. It keeps the slices.
@@ -129,3 +136,14 @@ func (a *Array) BroadcastStride(axis, rank int) int {
 
 // Bytes returns the memory of a contiguous array.
 func (a *Array) Bytes() []byte { return unsafe.Slice((*byte)(a.base), a.Size()*a.dtype.Size()) }
+
+// BroadcastsTo reports whether a can be stretched to exactly the given shape.
+func (a *Array) BroadcastsTo(dims []int) bool {
+	missing := len(dims) - len(a.dims)
+	for axis, n := range a.dims {
+		if missing < 0 || n != 1 && n != dims[missing+axis] {
+			return false
+		}
+	}
+	return true
+}

@@ -25,6 +25,16 @@ func Overlap(a, b *Array) bool {
 	return shift < a.extent(1) || shift+b.extent(1) > pitch
 }
 
+// Same reports whether b, broadcast to a's shape, is element for element a itself.
+func Same(a, b *Array) bool {
+	for axis, n := range a.dims {
+		if n > 1 && a.strides[axis] != b.BroadcastStride(axis, len(a.dims)) {
+			return false
+		}
+	}
+	return a.base == b.base && a.dtype == b.dtype
+}
+
 // extent returns the bytes from the first element to the end of the last, over the axes from the given one on.
 func (a *Array) extent(axis int) uintptr {
 	last := 0

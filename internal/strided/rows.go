@@ -46,6 +46,10 @@ func move[W word](start unsafe.Pointer, dims, strides []int, flat unsafe.Pointer
 		n, step = dims[0], strides[0]*size
 	}
 	packed := unsafe.Slice((*W)(flat), n)
+	if step == size && !write {
+		copy(packed, unsafe.Slice((*W)(start), n))
+		return
+	}
 	for i := range packed {
 		if at := (*W)(unsafe.Add(start, i*step)); write {
 			*at = packed[i]

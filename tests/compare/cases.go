@@ -15,6 +15,7 @@ var (
 	mkl         = peer{"MKL", "torch"}
 	torchSparse = peer{"torch_sparse", "torch"}
 	scipy       = peer{"SciPy", "torch"}
+	numpy       = peer{"NumPy", "torch"}
 	dgl         = peer{"DGL", "dgl"}
 
 	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, dgl}
@@ -35,6 +36,8 @@ type benchCase struct {
 	extra bool
 	// unsorted cases take the edges in random order.
 	unsorted bool
+	// shapes holds those of a dense case's operands and result.
+	shapes [][]int
 }
 
 // buildGraph stands for graph.New in place of a kernel.

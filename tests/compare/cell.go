@@ -128,6 +128,9 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 
 // prepareOurs returns the call to time, and leaves its inputs and results in the folder.
 func (a *arena) prepareOurs(ctx context.Context, c benchCase, e edges, folder string) (func() error, error) {
+	if c.shapes != nil {
+		return a.prepareDense(c, folder)
+	}
 	g, err := graph.New(e.Nodes, e.src, e.dst)
 	src, srcErr := ndarray.From(e.src)
 	dst, dstErr := ndarray.From(e.dst)

@@ -24,7 +24,7 @@ import (
 
 type settings struct {
 	graphs          []synthetic.Spec
-	cases           []benchCase
+	cases, dense    []benchCase
 	rounds, threads int
 	envs, out       string
 	hugePages       bool
@@ -63,8 +63,12 @@ func parseFlags() (s settings, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.cases = slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool { return !selects.MatchString(c.name) })
-	if len(s.cases) == 0 || s.rounds < 1 || s.threads < 1 {
+	unselected := func(c benchCase) bool { return !selects.MatchString(c.name) }
+	s.cases, s.dense = slices.DeleteFunc(slices.Clone(cases), unselected), slices.DeleteFunc(slices.Clone(denseCases), unselected)
+	if len(s.cases) == 0 {
+		s.graphs = nil
+	}
+	if len(s.cases)+len(s.dense) == 0 || s.rounds < 1 || s.threads < 1 {
 		return s, errors.New("nothing to run: want a case that matches, and at least one round and thread")
 	}
 	s.envs, err = filepath.Abs(s.envs)
@@ -76,26 +80,32 @@ func run(ctx context.Context, s settings) (err error) {
 	a := &arena{settings: s, servers: map[string]*server{}}
 	defer func() { err = cmp.Or(err, a.close()) }()
 	done := 0
+	measure := func(c benchCase, e edges) error {
+		result, err := a.measure(ctx, c, e)
+		if err != nil {
+			return fmt.Errorf("%s, %s: %w", c.name, e.Name, err)
+		}
+		r.cells[c.name] = append(r.cells[c.name], result)
+		done++
+		log.Printf("%2d/%d %-8s %-42s %s", done, len(s.graphs)*len(s.cases)+len(s.dense), e.Name, c.name, result)
+		const manyBytes = 256 << 20
+		if err := r.noteVersions(a); err != nil || e.Nodes*max(c.Heads, 1)*c.Width*c.DType.Size() <= manyBytes {
+			return err
+		}
+		return a.close()
+	}
+	for _, c := range s.dense {
+		if err := measure(c, edges{}); err != nil {
+			return err
+		}
+	}
 	for _, spec := range s.graphs {
 		sorted, unsorted := edges{Spec: spec}, edges{Spec: spec}
 		sorted.src, sorted.dst = spec.Sorted()
 		unsorted.src, unsorted.dst = spec.Unsorted()
 		for _, c := range s.cases {
-			result, err := a.measure(ctx, c, map[bool]edges{false: sorted, true: unsorted}[c.unsorted])
-			if err != nil {
-				return fmt.Errorf("%s on %s: %w", c.name, spec.Name, err)
-			}
-			r.cells[c.name] = append(r.cells[c.name], result)
-			done++
-			log.Printf("%2d/%d %-8s %-42s %s", done, len(s.graphs)*len(s.cases), spec.Name, c.name, result)
-			if err := r.noteVersions(a); err != nil {
+			if err := measure(c, map[bool]edges{false: sorted, true: unsorted}[c.unsorted]); err != nil {
 				return err
-			}
-			const manyBytes = 256 << 20
-			if spec.Nodes*max(c.Heads, 1)*c.Width*c.DType.Size() > manyBytes {
-				if err := a.close(); err != nil {
-					return err
-				}
 			}
 		}
 	}

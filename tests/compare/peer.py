@@ -46,11 +46,12 @@ class Problem:
     def __init__(self, request: Request) -> None:
         self.folder = Path(request["folder"])
         self.kernel = request["kernel"]
-        self.nodes = request["nodes"]
+        self.nodes = request.get("nodes", 0)
         self.bfloat = request.get("bfloat", False)
         self.backward = request.get("backward", False)
         self.reduce = self.kernel.rsplit("_", 1)[-1]
-        self.src, self.dst = self.load("src"), self.load("dst")
+        if self.nodes:
+            self.src, self.dst = self.load("src"), self.load("dst")
         self.operands = self.load_all("operand")
         self.weighted = self.kernel == "u_mul_e_sum"
 
@@ -122,6 +123,9 @@ def fbgemm(p: Problem) -> tuple[Forward, list[Tensor]]:
 
 
 def pytorch(p: Problem) -> tuple[Forward, list[Tensor]]:
+    if p.kernel == "matmul":
+        out = p.load("result0").zero_()
+        return lambda x, y: torch.mm(x, y, out=out), p.operands
     matrix = p.matrix()
     if p.kernel == "u_dot_v":
         return lambda x, y: torch.sparse.sampled_addmm(matrix, y, x.T, beta=0), p.operands
@@ -162,6 +166,22 @@ def scipy(p: Problem) -> tuple[Forward, list[Tensor]]:
     return lambda x: torch.from_numpy(matrix @ x.numpy().reshape(-1)), p.operands[:1]
 
 
+def numpy(p: Problem) -> tuple[Forward, list[Tensor]]:
+    result = p.load("result0").zero_()
+    x, y, out, scaled = (a.numpy() for a in [*p.operands, result, result.clone()])
+    a, b = np.float32(0.9), np.float32(0.1)
+
+    def matmul() -> Tensor:
+        np.matmul(x, y, out=out)
+        return result
+
+    def scaled_add() -> Tensor:
+        np.add(np.multiply(x, a, out=out), np.multiply(y, b, out=scaled), out=out)
+        return result
+
+    return matmul if p.kernel == "matmul" else scaled_add, []
+
+
 def dgl(p: Problem) -> tuple[Forward, list[Tensor]]:
     from dgl import graph, ops
 
@@ -177,7 +197,8 @@ def dgl(p: Problem) -> tuple[Forward, list[Tensor]]:
     return lambda *operands: getattr(ops, p.kernel)(g, *operands), p.operands
 
 
-PEERS = {"FBGEMM": fbgemm, "PyTorch": pytorch, "MKL": mkl, "torch_sparse": torch_sparse, "SciPy": scipy, "DGL": dgl}
+PEERS = {"FBGEMM": fbgemm, "PyTorch": pytorch, "MKL": mkl, "torch_sparse": torch_sparse, "DGL": dgl}
+PEERS |= {"SciPy": scipy, "NumPy": numpy}
 
 
 def prepare(p: Problem, peer: str) -> Call:
@@ -202,7 +223,7 @@ def repeat(call: Call, limit: float) -> list[float]:
 
 
 def versions() -> str:
-    wanted = {"torch", "dgl", "torch_sparse", "torch-sparse", "scipy"}
+    wanted = {"torch", "dgl", "torch_sparse", "torch-sparse", "scipy", "numpy"}
     return ", ".join(sorted({f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted}))
 
 

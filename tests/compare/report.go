@@ -66,6 +66,17 @@ func (r *report) selected(extra bool) []benchCase {
 	return slices.DeleteFunc(slices.Clone(r.cases), func(c benchCase) bool { return c.extra != extra })
 }
 
+func (c cell) summary() string {
+	return fmt.Sprintf("%s ms, %.2f× %s", milliseconds(c[us]), c.speedUp(c.fastestPeer()), c.fastestPeer())
+}
+
+func (r *report) verdict(c benchCase) string {
+	if r.mean("", c) < c.target {
+		return fmt.Sprintf("%v×, missed", c.target)
+	}
+	return fmt.Sprintf("%v×", c.target)
+}
+
 func (r *report) table(cases []benchCase) string {
 	header := []string{"Case"}
 	for _, spec := range r.graphs {
@@ -76,17 +87,13 @@ func (r *report) table(cases []benchCase) string {
 	for _, c := range cases {
 		row := []string{c.name}
 		for _, result := range r.cells[c.name] {
-			peer := result.fastestPeer()
-			row = append(row, fmt.Sprintf("%s ms, %.2f× %s", milliseconds(result[us]), result.speedUp(peer), peer))
+			row = append(row, result.summary())
 		}
-		target, overDGL := fmt.Sprintf("%v×", c.target), ""
-		if r.mean("", c) < c.target {
-			target += ", missed"
-		}
+		overDGL := ""
 		if slices.Contains(c.peers, dgl) {
 			overDGL = fmt.Sprintf("%.1f×", r.mean(dgl.name, c))
 		}
-		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), target, overDGL))
+		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), r.verdict(c), overDGL))
 	}
 	var text strings.Builder
 	for _, row := range rows {
@@ -113,6 +120,12 @@ func (r *report) write() error {
 	}
 	if len(extras) > 0 {
 		text += "\nFurther cases, outside those means:\n\n" + r.table(extras)
+	}
+	if len(r.dense) > 0 {
+		text += "\nDense operations, in f32:\n\n| Case | Result | Target |\n| --- | --- | --- |\n"
+	}
+	for _, c := range r.dense {
+		text += fmt.Sprintf("| %s | %s | %s |\n", c.name, r.cells[c.name][0].summary(), r.verdict(c))
 	}
 	fmt.Print(text)
 	if err := os.MkdirAll(r.out, 0o755); err != nil {

@@ -1,0 +1,89 @@
+package ndarray
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/guard"
+	"github.com/edgewise/edgewise/internal/strided"
+)
+
+// laidOut copies a matrix to the end of an arena: plain, transposed, or with gaps between all elements.
+func laidOut(arena []byte, a *Array, layout int) *Array {
+	rows, columns := a.Shape()[0], a.Shape()[1]
+	dims := [][]int{{rows, columns}, {columns, rows}, {rows, columns, 2}}[layout]
+	start := len(arena) - max(strided.Product(dims)*a.DType().Size(), 8)
+	view := (*Array)(strided.Wrap(unsafe.Pointer(&arena[start]), dtype.Type(a.DType()), dims))
+	switch layout {
+	case 1:
+		view = must(view.Permute())
+	case 2:
+		view = must(view.Index(2, 1))
+	}
+	return must(view, Copy(view, a))
+}
+
+func TestMatMulMatchesGonum(t *testing.T) {
+	// Every remainder of the tile, and both sides of each block: 48 and 1008 rows, 256 columns, 256 and 2048 of depth.
+	var sizes [][3]int
+	for m := range 14 {
+		for n := range 35 {
+			for _, k := range []int{0, 1, 3, 4, 5, 9} {
+				sizes = append(sizes, [3]int{m, n, k})
+			}
+		}
+	}
+	for _, edge := range []int{-1, 0, 1} {
+		sizes = append(sizes, [3]int{48 + edge, 17, 20}, [3]int{1008 + edge, 33, 40}, [3]int{13, 256 + edge, 7}, [3]int{13, 128 + edge, 260},
+			[3]int{7, 19, 256 + edge}, [3]int{50, 20, 2048 + edge}, [3]int{7, 3, 17_000 + edge}, [3]int{200 + edge, 300, 300})
+	}
+	onBothPaths(t, func(t *testing.T) {
+		arenas := [3][]byte{guard.Arena(t, 1<<21), guard.Arena(t, 1<<21), guard.Arena(t, 1<<21)}
+		for i, size := range sizes {
+			m, n, k := size[0], size[1], size[2]
+			a, b, want := smallIntegers(F64, 1, m, k), smallIntegers(F64, 2, k, n), make([]float64, m*n)
+			if m*n*k > 0 {
+				mat.NewDense(m, n, want).Mul(mat.NewDense(m, k, floats(a)), mat.NewDense(k, n, floats(b)))
+			}
+			for j, data := range []DType{F32, F64} {
+				for _, layouts := range [][3]int{{0, 0, 0}, {1, 0, 0}, {0, 1, 0}, {(i + j) % 3, i / 3 % 3, 1 + i/9%2}} {
+					dst := laidOut(arenas[2], must(Full(data, math.NaN(), m, n)), layouts[2])
+					check(t, MatMul(dst, laidOut(arenas[0], must(a.Convert(data)), layouts[0]), laidOut(arenas[1], must(b.Convert(data)), layouts[1])))
+					if !slices.Equal(floats(dst), want) {
+						t.Fatalf("%d × %d × %d in %v, layouts %v: got %v, want %v", m, k, n, data, layouts, dst, must(From(want, m, n)))
+					}
+				}
+			}
+		}
+	})
+}
+
+func BenchmarkMatMul(b *testing.B) {
+	for _, c := range []struct {
+		m, k, n    int
+		transposed string
+	}{
+		{1024, 1024, 1024, "none"}, {1024, 1024, 1024, "b"}, {170_000, 128, 128, "none"}, {170_000, 128, 40, "b"},
+		{128, 170_000, 128, "a"}, {2708, 1433, 16, "b"}, {20, 128, 128, "b"},
+	} {
+		b.Run(fmt.Sprintf("size=%dx%dx%d/transposed=%s", c.m, c.k, c.n, c.transposed), func(b *testing.B) {
+			x, y, dst := random(F32, 1, c.m, c.k), random(F32, 2, c.k, c.n), must(Zeros(F32, c.m, c.n))
+			switch c.transposed {
+			case "a":
+				x = must(random(F32, 1, c.k, c.m).Permute())
+			case "b":
+				y = must(random(F32, 2, c.n, c.k).Permute())
+			}
+			for b.Loop() {
+				check(b, MatMul(dst, x, y))
+			}
+			b.ReportMetric(2e-9*float64(c.m)*float64(c.k)*float64(c.n)*float64(b.N)/b.Elapsed().Seconds(), "GFLOP/s")
+		})
+	}
+}
