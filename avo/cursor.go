@@ -88,18 +88,19 @@ func (k *kernel) advance(cursors ...*cursor) {
 	}
 }
 
-// prefetch touches each cache line once. The last touch is for rows that do
-// not start on a line.
+// prefetch touches the lines that the tile's Fetch asks for.
 func (k *kernel) prefetch(row reg.GPPhysical, elementSize, bytes int) {
 	if bytes == wholeRun {
 		k.prefetchRun(row, elementSize)
 		return
 	}
 	for offset := 0; offset < bytes; offset += cacheLine {
-		k.PREFETCHT0(operand.Mem{Base: row, Disp: offset})
+		if k.tile.Fetch != abi.FetchEnds || offset == 0 || offset+cacheLine >= bytes {
+			k.PREFETCHT0(operand.Mem{Base: row, Disp: offset})
+		}
 	}
 	switch {
-	case bytes == elementSize:
+	case bytes == elementSize || k.tile.Fetch != abi.FetchAll:
 	case k.overlaps():
 		k.PREFETCHT0(columns{first: k.tile.Lanes - 1, index: k.lastColumn}.in(row, elementSize))
 	default:

@@ -130,6 +130,7 @@ func (k *kernel) newLabel(name string) operand.LabelRef {
 	if k.tile.Span > 0 {
 		label += fmt.Sprint("_by", k.tile.Span)
 	}
+	label += [...]string{abi.FetchLines: "_aligned", abi.FetchEnds: "_cached"}[k.tile.Fetch]
 	if k.labels[name]++; k.labels[name] > 1 {
 		label += fmt.Sprint("_", k.labels[name])
 	}

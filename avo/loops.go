@@ -158,9 +158,11 @@ func (k *kernel) spread(tile states) {
 // the stores that bypass the cache, for the caller to place out of the way.
 func (k *kernel) storeStates(tile states, next operand.LabelRef) (rarely func()) {
 	t, columns := k.body.Output.Type, k.resultColumns()
+	var results []reg.VecPhysical
 	for _, registers := range tile {
-		k.narrow(registers[0], t)
+		results = append(results, registers[0])
 	}
+	k.narrow(results, t)
 	rarely = func() {}
 	if k.body.Bypasses && k.tile.Lanes == k.float.lanes && (k.tile.Vectors == 1 || k.resultBytes()%cacheLine == 0) {
 		bypass := k.newLabel("bypass")

@@ -1,6 +1,8 @@
 package avo
 
 import (
+	"slices"
+
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
@@ -51,14 +53,18 @@ func (k *kernel) load(row reg.Register, t dtype.Type, at columns, to reg.VecPhys
 	}
 }
 
-// narrow rounds x to nearest even if t is a 16-bit type, and packs it into the register's low half.
-func (k *kernel) narrow(x reg.VecPhysical, t dtype.Type) {
-	switch t {
-	case dtype.F16:
-		k.VCVTPS2PH(operand.U8(0), x, x.AsX())
-	case dtype.BF16:
-		k.roundToBfloat(x)
-	default:
+// narrow rounds each register to nearest even if t is a 16-bit type, and packs it into its low half.
+func (k *kernel) narrow(registers []reg.VecPhysical, t dtype.Type) {
+	for pair := range slices.Chunk(registers, 2) {
+		switch t {
+		case dtype.F16:
+			for _, x := range pair {
+				k.VCVTPS2PH(operand.U8(0), x, x.AsX())
+			}
+		case dtype.BF16:
+			k.roundToBfloat(pair[0], pair[len(pair)-1])
+		default:
+		}
 	}
 }
 
@@ -72,20 +78,39 @@ func (k *kernel) store(from reg.VecPhysical, row reg.Register, t dtype.Type, at 
 	}
 }
 
-// roundToBfloat packs (x + 0x7fff + x>>16&1) >> 16 into the low half of x.
-// A NaN becomes all ones, since the sum could turn it into another value.
-func (k *kernel) roundToBfloat(x reg.VecPhysical) {
-	nan, odd := k.vectors.take(), k.vectors.take()
-	k.VCMPPS(ifUnordered, x, x, nan)
-	k.VPSRLD(operand.U8(16), x, odd)
-	k.VPAND(k.integer(1), odd, odd)
-	k.VPADDD(k.integer(0x7fff), x, x)
-	k.VPADDD(odd, x, x)
-	k.VPOR(nan, x, x)
-	k.VPSRLD(operand.U8(16), x, x)
-	k.VEXTRACTI128(operand.U8(1), x, odd.AsX())
-	k.VPACKUSDW(odd.AsX(), x.AsX(), x.AsX())
-	k.vectors.give(nan, odd)
+// splitHalves gathers the low halves of four lanes, and then their high halves.
+var splitHalves = constant{"split_halves", [...]uint64{
+	0x0d0c090805040100, 0x0f0e0b0a07060302, 0x0d0c090805040100, 0x0f0e0b0a07060302,
+}}
+
+// roundToBfloat rounds two registers, which may be one, in 16-bit arithmetic:
+//
+//	high += (low + 0x7fff + high&1) >> 16
+//
+// A NaN stays one if it is quiet or came from a bfloat16, as all results do.
+func (k *kernel) roundToBfloat(x, y reg.VecPhysical) {
+	low, high := k.vectors.take(), k.vectors.take()
+	k.VPSHUFB(k.constant(splitHalves), x, x)
+	if y != x {
+		k.VPSHUFB(k.constant(splitHalves), y, y)
+	}
+	k.VPUNPCKLQDQ(y, x, low)
+	k.VPUNPCKHQDQ(y, x, high)
+
+	// The average is (low + x + 1) >> 1, so its top bit is the sum's carry.
+	k.VPAND(k.integer(0x0001_0001), high, x)
+	k.VPOR(k.integer(0x7ffe_7ffe), x, x)
+	k.VPAVGW(low, x, x)
+	k.VPSRLW(operand.U8(15), x, x)
+	// Saturation and the maximum keep 0x7fff and 0xffff from wrapping around.
+	k.VPADDSW(high, x, x)
+	k.VPMAXUW(high, x, x)
+
+	k.VPERMQ(operand.U8(0b11_01_10_00), x, x)
+	if y != x {
+		k.VEXTRACTI128(operand.U8(1), x, y.AsX())
+	}
+	k.vectors.give(low, high)
 }
 
 func (k *kernel) part(r reg.VecPhysical, bytes int) reg.Register {

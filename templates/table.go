@@ -146,7 +146,8 @@ func family(f abi.Family) *jen.Statement {
 }
 
 func tile(t abi.Tile) *jen.Statement {
-	return jen.Values(field("Vectors", jen.Lit(t.Vectors)), field("Lanes", jen.Lit(t.Lanes)), field("Span", jen.Lit(t.Span)))
+	return jen.Values(field("Vectors", jen.Lit(t.Vectors)), field("Lanes", jen.Lit(t.Lanes)), field("Span", jen.Lit(t.Span)),
+		field("Fetch", fromABI([...]string{"FetchAll", "FetchLines", "FetchEnds"}[t.Fetch])))
 }
 
 func describe(b *space.Body, tiles *jen.Statement) *jen.Statement {

@@ -97,7 +97,21 @@ const (
 // Vectors/Span whole runs that lie side by side.
 type Tile struct {
 	Vectors, Lanes, Span int
+	Fetch                Fetch
 }
+
+// Fetch is how much of a row a tile prefetches. It affects only speed.
+type Fetch uint8
+
+// A tile that prefetches less follows its twin with FetchAll in Kernel.Tiles.
+const (
+	// FetchAll touches every line, and the last byte in case the row straddles one more.
+	FetchAll Fetch = iota
+	// FetchLines is for rows that start on a line.
+	FetchLines
+	// FetchEnds touches the first and the last line, which is enough for rows in the last-level cache.
+	FetchEnds
+)
 
 // Covers reports whether a tile within one run can be width columns wide.
 func (t Tile) Covers(width int) bool {

@@ -11,21 +11,28 @@ import (
 
 // The choices in this file depend on the size of the last-level cache. None changes a result's bits.
 
+// These are sixteenths of the cache. An array within slabShare stays in it
+// beside the indices and the output, and one beyond spillShare does not.
+const slabShare, spillShare, wholeCache = 6, 7, 16
+
+func (e *env) fits(rows, rowBytes, share int) bool {
+	return rows <= e.catalog.CacheBytes/wholeCache*share/max(rowBytes, 1)
+}
+
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
 func (p *pass) slabBytes(source input) int {
 	// Packing pays if each row is gathered often enough. At the lower bound it
 	// only does for an array beyond the cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
-	cache, code, rows := p.catalog.CacheBytes, p.main.code, source.height
-	fits := func(rowBytes, sixteenths int) bool { return rows <= cache/16*sixteenths/max(rowBytes, 1) }
+	code, rows := p.main.code, source.height
 	switch {
 	case p.once || !code.Vector || code.Output.Uniform || p.resultsPerEdge() || source.access != abi.Gathered:
 		return 0
 	case p.main.runs != 1 || p.main.length != p.width || source.width != p.width:
 		return 0
-	case fits(source.rowBytes(), 7) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
+	case p.fits(rows, source.rowBytes(), spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
 		return 0
-	case p.rows.Positions()/ampleReuse < rows && (fits(source.rowBytes(), 16) || source.rowBytes()%memory.Alignment != 0):
+	case p.rows.Positions()/ampleReuse < rows && (p.fits(rows, source.rowBytes(), wholeCache) || source.rowBytes()%memory.Alignment != 0):
 		return 0
 	}
 	// Every sweep reads the other inputs again, so they must be scalars.
@@ -36,7 +43,7 @@ func (p *pass) slabBytes(source input) int {
 		}
 	}
 	for bytes := burstBytes; bytes >= memory.Alignment && wide == 1; bytes /= 2 {
-		if 2*bytes <= source.rowBytes() && fits(bytes, 6) {
+		if 2*bytes <= source.rowBytes() && p.fits(rows, bytes, slabShare) {
 			return bytes
 		}
 	}
@@ -55,6 +62,43 @@ func isLocal(stream index.List, rows int) bool {
 		}
 	}
 	return near > samples/2
+}
+
+// prefetchDistance looks further ahead for narrow rows, whose edges go by faster.
+func (s *step) prefetchDistance() int {
+	const usual, mostBytes = 16, 12 << 10
+	if !s.code.Vector || len(s.tiles) == 0 {
+		return 0
+	}
+	columns, bytes := s.tiles[0].width*s.code.Tiles[s.tiles[0].shape].Runs(), 0
+	for _, port := range s.code.Inputs {
+		if port.Access == abi.Gathered && !port.Uniform {
+			bytes += columns * port.Type.Size()
+		}
+	}
+	bytes = max(bytes, memory.Alignment)
+	return max(min(usual+usual*memory.Alignment/bytes, mostBytes/bytes), 2)
+}
+
+// trimPrefetch moves to a twin of the tile that prefetches less, if the arrays
+// now bound allow it. Others bound later get the same result, only more slowly.
+func (s *step) trimPrefetch(t *tile) {
+	fetch := abi.FetchEnds
+	for i, port := range s.code.Inputs {
+		switch in := s.inputs[i]; {
+		case port.Access != abi.Gathered || port.Uniform:
+		case (int(uintptr(in.base))|in.stride|t.in[i])%memory.Alignment != 0:
+			return
+		case in.height == 0 || !s.pass.fits(in.height, in.stride, slabShare):
+			fetch = abi.FetchLines
+		}
+	}
+	for next := t.shape + 1; s.code.Vector && next < len(s.code.Tiles); next++ {
+		if twin := s.code.Tiles[next].Fetch; twin == abi.FetchAll || twin > fetch {
+			return
+		}
+		t.shape = next
+	}
 }
 
 // An output goes past the cache if it is larger than this share of it. Pouring

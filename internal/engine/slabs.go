@@ -55,7 +55,7 @@ func (p *pass) inSlabs() runner {
 		return p
 	}
 	s := &slabs{whole: p, source: source.buffer, columns: bytes / source.dtype.Size()}
-	s.slab = buffer{dtype: source.dtype, width: s.columns, stride: bytes}
+	s.slab = buffer{dtype: source.dtype, height: source.height, width: s.columns, stride: bytes}
 	if s.planPacking() != nil || s.planSweep(wide) != nil {
 		return p // It needs no memory.
 	}

@@ -80,24 +80,11 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 	}
 	s.tiles = tiler{code, r, s.inputs}.tiles()
 	s.ahead = s.prefetchDistance()
+	for i := range s.tiles {
+		s.trimPrefetch(&s.tiles[i])
+	}
 	p.steps = append(p.steps, s)
 	return s
-}
-
-// prefetchDistance keeps about the same number of bytes in flight, whatever the width.
-func (s *step) prefetchDistance() int {
-	const bytesInFlight, nearest, farthest = 5 << 10, 2, 40
-	if !s.code.Vector || len(s.tiles) == 0 {
-		return 0
-	}
-	columns := s.tiles[0].width * s.code.Tiles[s.tiles[0].shape].Runs()
-	bytes := 1
-	for _, port := range s.code.Inputs {
-		if port.Access == abi.Gathered && !port.Uniform {
-			bytes += columns * port.Type.Size()
-		}
-	}
-	return min(max(bytesInFlight/bytes, nearest), farthest)
 }
 
 // provide allocates what the buffers now bound need. Workers never allocate.

@@ -97,7 +97,8 @@ func addArrayHelpers(helpers *[abi.NumHelpers][]formula) {
 		}
 	}
 	x := vector(abi.Lhs)
-	helpers[abi.ArrayNarrow] = []formula{{name: "store", value: x, narrow: true, access: inOrder, wide: []abi.Role{abi.Lhs}}}
+	// The product makes a signalling NaN quiet, which rounding to bfloat16 relies on.
+	helpers[abi.ArrayNarrow] = []formula{{name: "narrow", value: expr.Mul(x, one), flat: true, narrow: true, access: inOrder, wide: []abi.Role{abi.Lhs}}}
 	helpers[abi.AxisSum] = []formula{{name: "axis", fold: abi.FoldSum, value: x, access: inOrder}}
 	helpers[abi.AxisMax] = []formula{{name: "axis", fold: abi.FoldMax, value: x, access: inOrder}}
 	helpers[abi.LastAxisSum] = []formula{{name: "last_axis", value: expr.Sum(x), contracts: true, access: inOrder}}

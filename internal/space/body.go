@@ -76,7 +76,7 @@ func (f formula) instantiate(data, index dtype.Type, hot bool) *Body {
 		}
 		b.Inputs = append(b.Inputs, port)
 	}
-	b.Tiles, b.Bypasses = b.tiles(hot, f.flat), !f.contracts && !f.scatter && (hot || f.fold == abi.NoFold)
+	b.Tiles, b.Bypasses = b.withTwins(b.tiles(hot, f.flat), hot), !f.contracts && !f.scatter && (hot || f.fold == abi.NoFold)
 
 	parts := []string{folds[f.fold].name, f.name}
 	if code := f.accessCode(roles); strings.Trim(code, "g") != "" {

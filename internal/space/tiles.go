@@ -94,3 +94,22 @@ func contractingTiles(lanes int, hot bool) []abi.Tile {
 	}
 	return append(tiles, abi.Tile{Vectors: 1, Lanes: 1})
 }
+
+// withTwins follows a hot body's tiles of one, two and four cache lines with twins that prefetch less.
+func (b *Body) withTwins(tiles []abi.Tile, hot bool) (all []abi.Tile) {
+	const line = 64
+	twinned := hot && b.Index == dtype.I32 && b.Inputs[0].Access == abi.Gathered
+	for _, t := range tiles {
+		all = append(all, t)
+		bytes := t.Vectors * t.Lanes * b.Inputs[0].Type.Size()
+		if twinned && t.Runs() == 1 && (bytes == line || bytes == 2*line || bytes == 4*line) {
+			t.Fetch = abi.FetchLines
+			all = append(all, t)
+		}
+		if t.Fetch == abi.FetchLines && bytes == 4*line {
+			t.Fetch = abi.FetchEnds
+			all = append(all, t)
+		}
+	}
+	return all
+}
