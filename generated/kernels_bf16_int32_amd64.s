@@ -26,8 +26,8 @@ TEXT ·sum_copy_lhs_vv_bf16_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x04
 	JGE  from4
 	CMPQ 32(AX), $0x02
@@ -50,39 +50,49 @@ from4:
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
 
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
+from9:
 	CMPQ 32(AX), $0x0e
 	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
 	CMPQ 32(AX), $0x0d
 	JGE  tile13
 	JMP  tile12
 
 from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  from15
+	JGE  tile15
 	JMP  tile14
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
 	// Width 104 to 112.
@@ -1199,6 +1209,143 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R12)(CX*4), R9
+	IMULQ          R10, R9
+	ADDQ           R11, R9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y2, Y2
+	VBROADCASTI128 16(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y3, Y3
+	VBROADCASTI128 32(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y4, Y4
+	VBROADCASTI128 48(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y5, Y5
+	VBROADCASTI128 64(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y6, Y6
+	VBROADCASTI128 80(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y7, Y7
+	VBROADCASTI128 96(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VADDPS         Y10, Y9, Y9
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1315,7 +1462,7 @@ average_7x8:
 	VDIVPS (SP), Y8, Y8
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1435,7 +1582,7 @@ average_6x8:
 	VDIVPS (SP), Y7, Y7
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1536,7 +1683,7 @@ average_5x8:
 	VDIVPS (SP), Y6, Y6
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1637,7 +1784,107 @@ average_4x8:
 	VDIVPS (SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	MOVL           (R12)(CX*4), R9
+	IMULQ          R10, R9
+	ADDQ           R11, R9
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VBROADCASTI128 16(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VADDPS         Y6, Y3, Y3
+	VBROADCASTI128 32(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VADDPS         Y6, Y4, Y4
+	VBROADCASTI128 (R9)(SI*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VADDPS         Y6, Y5, Y5
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1721,7 +1968,7 @@ average_3x8:
 	VDIVPS (SP), Y4, Y4
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1804,7 +2051,7 @@ average_2x8:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1876,7 +2123,7 @@ average_1x8:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1952,7 +2199,7 @@ average_2x4:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -2028,7 +2275,7 @@ average_2x2:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -4077,8 +4324,8 @@ TEXT ·max_copy_lhs_vv_bf16_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x04
 	JGE  from4
 	CMPQ 32(AX), $0x02
@@ -4101,39 +4348,49 @@ from4:
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
 
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
+from9:
 	CMPQ 32(AX), $0x0e
 	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
 	CMPQ 32(AX), $0x0d
 	JGE  tile13
 	JMP  tile12
 
 from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  from15
+	JGE  tile15
 	JMP  tile14
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
 	// Width 104 to 112.
@@ -5088,6 +5345,121 @@ empty_8x8:
 	JMP          store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_aligned
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R12)(CX*4), R9
+	IMULQ          R10, R9
+	ADDQ           R11, R9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y2, Y10, Y2
+	VORPS          Y11, Y2, Y2
+	VBROADCASTI128 16(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y3, Y10, Y3
+	VORPS          Y11, Y3, Y3
+	VBROADCASTI128 32(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y4, Y10, Y4
+	VORPS          Y11, Y4, Y4
+	VBROADCASTI128 48(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y5, Y10, Y5
+	VORPS          Y11, Y5, Y5
+	VBROADCASTI128 64(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y6, Y10, Y6
+	VORPS          Y11, Y6, Y6
+	VBROADCASTI128 80(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y7, Y10, Y7
+	VORPS          Y11, Y7, Y7
+	VBROADCASTI128 96(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y8, Y10, Y8
+	VORPS          Y11, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMAXPS         Y9, Y10, Y9
+	VORPS          Y11, Y9, Y9
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5180,7 +5552,7 @@ empty_7x8:
 	VMOVAPS      Y2, Y8
 	JMP          store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5278,7 +5650,7 @@ empty_6x8:
 	VMOVAPS      Y2, Y7
 	JMP          store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5355,7 +5727,7 @@ empty_5x8:
 	VMOVAPS      Y2, Y6
 	JMP          store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5434,7 +5806,85 @@ empty_4x8:
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8_aligned
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	MOVL           (R12)(CX*4), R9
+	IMULQ          R10, R9
+	ADDQ           R11, R9
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMAXPS         Y2, Y6, Y2
+	VORPS          Y7, Y2, Y2
+	VBROADCASTI128 16(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMAXPS         Y3, Y6, Y3
+	VORPS          Y7, Y3, Y3
+	VBROADCASTI128 32(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMAXPS         Y4, Y6, Y4
+	VORPS          Y7, Y4, Y4
+	VBROADCASTI128 (R9)(SI*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMAXPS         Y5, Y6, Y5
+	VORPS          Y7, Y5, Y5
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5494,7 +5944,7 @@ empty_3x8:
 	VMOVAPS      Y2, Y4
 	JMP          store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5555,7 +6005,7 @@ empty_2x8:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5605,7 +6055,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5657,7 +6107,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5709,7 +6159,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7776,8 +8226,8 @@ TEXT ·min_copy_lhs_vv_bf16_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x04
 	JGE  from4
 	CMPQ 32(AX), $0x02
@@ -7800,39 +8250,49 @@ from4:
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
 
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
+from9:
 	CMPQ 32(AX), $0x0e
 	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
 	CMPQ 32(AX), $0x0d
 	JGE  tile13
 	JMP  tile12
 
 from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  from15
+	JGE  tile15
 	JMP  tile14
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
 	// Width 104 to 112.
@@ -8787,6 +9247,121 @@ empty_8x8:
 	JMP          store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_aligned
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R12)(CX*4), R9
+	IMULQ          R10, R9
+	ADDQ           R11, R9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y2, Y10, Y2
+	VORPS          Y11, Y2, Y2
+	VBROADCASTI128 16(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y3, Y10, Y3
+	VORPS          Y11, Y3, Y3
+	VBROADCASTI128 32(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y4, Y10, Y4
+	VORPS          Y11, Y4, Y4
+	VBROADCASTI128 48(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y5, Y10, Y5
+	VORPS          Y11, Y5, Y5
+	VBROADCASTI128 64(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y6, Y10, Y6
+	VORPS          Y11, Y6, Y6
+	VBROADCASTI128 80(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y7, Y10, Y7
+	VORPS          Y11, Y7, Y7
+	VBROADCASTI128 96(R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y8, Y10, Y8
+	VORPS          Y11, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VCMPPS         $0x03, Y10, Y10, Y11
+	VMINPS         Y9, Y10, Y9
+	VORPS          Y11, Y9, Y9
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -8879,7 +9454,7 @@ empty_7x8:
 	VMOVAPS      Y2, Y8
 	JMP          store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -8977,7 +9552,7 @@ empty_6x8:
 	VMOVAPS      Y2, Y7
 	JMP          store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9054,7 +9629,7 @@ empty_5x8:
 	VMOVAPS      Y2, Y6
 	JMP          store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9133,7 +9708,85 @@ empty_4x8:
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8_aligned
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	MOVL           (R12)(CX*4), R9
+	IMULQ          R10, R9
+	ADDQ           R11, R9
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMINPS         Y2, Y6, Y2
+	VORPS          Y7, Y2, Y2
+	VBROADCASTI128 16(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMINPS         Y3, Y6, Y3
+	VORPS          Y7, Y3, Y3
+	VBROADCASTI128 32(R9), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMINPS         Y4, Y6, Y4
+	VORPS          Y7, Y4, Y4
+	VBROADCASTI128 (R9)(SI*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMINPS         Y5, Y6, Y5
+	VORPS          Y7, Y5, Y5
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9193,7 +9846,7 @@ empty_3x8:
 	VMOVAPS      Y2, Y4
 	JMP          store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9254,7 +9907,7 @@ empty_2x8:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9304,7 +9957,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9356,7 +10009,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9408,7 +10061,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -33701,88 +34354,98 @@ TEXT ·sum_mul_vs_bf16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -34974,6 +35637,154 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	MOVQ           8(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R15, BX
+	ADDQ           (SP), BX
+	PREFETCHT0     (BX)
+	MOVQ           208(AX), R10
+	MOVL           (R10)(CX*4), R10
+	IMULQ          R15, R10
+	ADDQ           (SP), R10
+	VPBROADCASTW   (R10), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 (R9)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	VDIVPS 24(SP), Y9, Y9
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35101,7 +35912,7 @@ average_7x8:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35232,7 +36043,7 @@ average_6x8:
 	VDIVPS 24(SP), Y7, Y7
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35344,7 +36155,7 @@ average_5x8:
 	VDIVPS 24(SP), Y6, Y6
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35456,7 +36267,118 @@ average_4x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	MOVQ           8(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R15, BX
+	ADDQ           (SP), BX
+	PREFETCHT0     (BX)
+	MOVQ           208(AX), R10
+	MOVL           (R10)(CX*4), R10
+	IMULQ          R15, R10
+	ADDQ           (SP), R10
+	VPBROADCASTW   (R10), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35551,7 +36473,7 @@ average_3x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35645,7 +36567,7 @@ average_2x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35728,7 +36650,7 @@ average_1x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35815,7 +36737,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35902,7 +36824,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35978,7 +36900,7 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36127,7 +37049,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36280,7 +37202,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36441,7 +37363,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36553,7 +37475,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36696,88 +37618,98 @@ TEXT ·sum_mul_vs_gs_bf16_int32_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x0c
+	JGE   from12
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -37913,6 +38845,146 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VPBROADCASTW   (R10), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 (R9)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38032,7 +39104,7 @@ average_7x8:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38155,7 +39227,7 @@ average_6x8:
 	VDIVPS 8(SP), Y7, Y7
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38259,7 +39331,7 @@ average_5x8:
 	VDIVPS 8(SP), Y6, Y6
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38363,7 +39435,110 @@ average_4x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VPBROADCASTW   (R10), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38450,7 +39625,7 @@ average_3x8:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38536,7 +39711,7 @@ average_2x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38611,7 +39786,7 @@ average_1x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38690,7 +39865,7 @@ average_2x4:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38769,7 +39944,7 @@ average_2x2:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38837,7 +40012,7 @@ average_1x1:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38978,7 +40153,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39123,7 +40298,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39276,7 +40451,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39380,7 +40555,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -62402,30 +63577,50 @@ TEXT ·map_dot_vv_bf16_int32_avx2(SB), NOSPLIT, $72-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 8 columns.
@@ -62772,6 +63967,85 @@ edge_8x8_by8:
 	RET
 
 tile4:
+	// 1 x 64 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_8x8_by8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           64(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R14, BX
+	ADDQ           R15, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 64(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 64(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 80(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 96(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 96(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 112(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 112(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -62896,7 +64170,249 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile6:
+	// 1 x 128 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_16x8_by16_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     192(BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           64(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R14, BX
+	ADDQ           R15, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     192(BX)
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 64(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 64(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 80(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 96(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 96(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 112(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 112(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 128(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 128(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 144(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 144(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 160(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 160(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 176(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 176(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 192(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 192(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 208(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 208(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 224(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 224(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 240(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 240(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_16x8_by16_aligned
+	VZEROUPPER
+	RET
+
+tile7:
+	// 1 x 128 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_16x8_by16_cached:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     192(BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           64(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R14, BX
+	ADDQ           R15, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     192(BX)
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 64(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 64(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 80(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 96(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 96(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 112(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 112(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 128(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 128(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 144(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 144(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 160(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 160(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 176(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 176(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 192(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 192(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 208(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 208(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 224(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 224(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 240(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 240(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_16x8_by16_cached
+	VZEROUPPER
+	RET
+
+tile8:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -62955,7 +64471,64 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile9:
+	// 1 x 32 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_4x8_by4_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           64(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R14, BX
+	ADDQ           R15, BX
+	PREFETCHT0     (BX)
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_by4_aligned
+	VZEROUPPER
+	RET
+
+tile10:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -63003,7 +64576,7 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile11:
 	// A run of any length.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -63299,30 +64872,50 @@ TEXT ·map_dot_vv_go_bf16_int32_avx2(SB), NOSPLIT, $64-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 8 columns.
@@ -63640,6 +65233,79 @@ edge_8x8_by8:
 	RET
 
 tile4:
+	// 1 x 64 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_8x8_by8_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 64(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 64(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 80(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 96(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 96(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 112(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 112(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -63755,7 +65421,235 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile6:
+	// 1 x 128 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_16x8_by16_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	PREFETCHT0     128(BX)
+	PREFETCHT0     192(BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 64(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 64(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 80(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 96(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 96(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 112(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 112(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 128(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 128(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 144(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 144(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 160(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 160(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 176(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 176(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 192(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 192(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 208(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 208(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 224(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 224(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 240(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 240(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_16x8_by16_aligned
+	VZEROUPPER
+	RET
+
+tile7:
+	// 1 x 128 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_16x8_by16_cached:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     192(BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 64(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 64(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 80(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 80(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 96(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 96(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 112(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 112(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 128(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 128(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 144(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 144(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 160(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 160(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 176(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 176(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 192(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 192(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 208(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 208(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VBROADCASTI128 224(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 224(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 240(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 240(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_16x8_by16_cached
+	VZEROUPPER
+	RET
+
+tile8:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -63808,7 +65702,59 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile9:
+	// 1 x 32 columns.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_4x8_by4_aligned:
+	MOVL           (R13)(CX*4), BX
+	IMULQ          R10, BX
+	ADDQ           R11, BX
+	PREFETCHT0     (BX)
+	MOVL           (R12)(CX*4), R8
+	IMULQ          R10, R8
+	ADDQ           R11, R8
+	MOVQ           208(AX), R9
+	MOVL           (R9)(CX*4), R9
+	IMULQ          R14, R9
+	ADDQ           R15, R9
+	VBROADCASTI128 (R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y2
+	VBROADCASTI128 16(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 16(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VMULPS         Y5, Y4, Y3
+	VBROADCASTI128 32(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 32(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y2
+	VBROADCASTI128 48(R8), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VBROADCASTI128 48(R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VFMADD231PS    Y5, Y4, Y3
+	VADDPS         Y3, Y2, Y2
+	VPERM2F128     $0x01, Y2, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0x4e, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VPSHUFD        $0xb1, Y2, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, Y1
+	VMOVSS         X1, (DI)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_by4_aligned
+	VZEROUPPER
+	RET
+
+tile10:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -63850,7 +65796,7 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile11:
 	// A run of any length.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -63980,88 +65926,98 @@ TEXT ·sum_dlhs_copy_lhs_vv_mean_bf16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -65246,6 +67202,153 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	MOVQ           8(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R15, BX
+	ADDQ           (SP), BX
+	PREFETCHT0     (BX)
+	MOVQ           208(AX), R10
+	MOVL           (R10)(CX*4), R10
+	IMULQ          R15, R10
+	ADDQ           (SP), R10
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 (R9)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	VDIVPS 24(SP), Y9, Y9
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65372,7 +67475,7 @@ average_7x8:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65502,7 +67605,7 @@ average_6x8:
 	VDIVPS 24(SP), Y7, Y7
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65613,7 +67716,7 @@ average_5x8:
 	VDIVPS 24(SP), Y6, Y6
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65724,7 +67827,117 @@ average_4x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	MOVQ           8(SP), BX
+	MOVL           (BX)(CX*4), BX
+	IMULQ          R15, BX
+	ADDQ           (SP), BX
+	PREFETCHT0     (BX)
+	MOVQ           208(AX), R10
+	MOVL           (R10)(CX*4), R10
+	IMULQ          R15, R10
+	ADDQ           (SP), R10
+	VBROADCASTSS   (R10), Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65818,7 +68031,7 @@ average_3x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65911,7 +68124,7 @@ average_2x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65993,7 +68206,7 @@ average_1x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66079,7 +68292,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66165,7 +68378,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66240,7 +68453,7 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66387,7 +68600,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66536,7 +68749,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66689,7 +68902,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66799,7 +69012,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66938,88 +69151,98 @@ TEXT ·sum_dlhs_copy_lhs_vv_mean_gs_bf16_int32_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x0c
+	JGE   from12
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -68148,6 +70371,145 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+	VMOVAPS Y2, Y6
+	VMOVAPS Y2, Y7
+	VMOVAPS Y2, Y8
+	VMOVAPS Y2, Y9
+
+edge_8x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	PREFETCHT0     64(BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y2
+	VBROADCASTI128 16(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y3
+	VBROADCASTI128 32(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y4
+	VBROADCASTI128 48(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y5
+	VBROADCASTI128 64(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y6
+	VBROADCASTI128 80(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y7
+	VBROADCASTI128 96(R9), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y8
+	VBROADCASTI128 (R9)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VFMADD231PS    Y10, Y11, Y9
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_8x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, 96(R8)
+	VMOVUPS Y6, 128(R8)
+	VMOVUPS Y7, 160(R8)
+	VMOVUPS Y8, 192(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y2, Y7
+	VMOVAPS      Y2, Y8
+	VMOVAPS      Y2, Y9
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      96(R8), Y5
+	VMOVUPS      128(R8), Y6
+	VMOVUPS      160(R8), Y7
+	VMOVUPS      192(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	VDIVPS 8(SP), Y9, Y9
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68266,7 +70628,7 @@ average_7x8:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68388,7 +70750,7 @@ average_6x8:
 	VDIVPS 8(SP), Y7, Y7
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68491,7 +70853,7 @@ average_5x8:
 	VDIVPS 8(SP), Y6, Y6
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68594,7 +70956,109 @@ average_4x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y2
+	VMOVAPS Y2, Y3
+	VMOVAPS Y2, Y4
+	VMOVAPS Y2, Y5
+
+edge_4x8_aligned:
+	MOVL           (R14)(CX*4), BX
+	IMULQ          R11, BX
+	ADDQ           R12, BX
+	PREFETCHT0     (BX)
+	MOVL           (R13)(CX*4), R9
+	IMULQ          R11, R9
+	ADDQ           R12, R9
+	VBROADCASTSS   (R10), Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTI128 16(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 32(R9), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y5
+	ADDQ           R15, R10
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_4x8_aligned
+	TESTB          $0x02, 64(AX)
+	JNE            average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	VMOVUPS Y4, 64(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y2
+	VMOVAPS      Y2, Y3
+	VMOVAPS      Y2, Y4
+	VMOVAPS      Y2, Y5
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X2, X2, X2
+	VCVTSI2SSQ   BX, X2, X2
+	VBROADCASTSS X2, Y2
+	VMOVUPS      Y2, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      64(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68680,7 +71144,7 @@ average_3x8:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68765,7 +71229,7 @@ average_2x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68839,7 +71303,7 @@ average_1x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68917,7 +71381,7 @@ average_2x4:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68995,7 +71459,7 @@ average_2x2:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69062,7 +71526,7 @@ average_1x1:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69201,7 +71665,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69342,7 +71806,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69487,7 +71951,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69589,7 +72053,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -111962,103 +114426,80 @@ from5:
 
 tile0:
 	// Width 56 to 64.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      (R8)(SI*4), Y9
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y10
-	VPSRLD       $0x10, Y2, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y11, Y2, Y2
-	VPOR         Y10, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X11
-	VPACKUSDW    X11, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y10
-	VPSRLD       $0x10, Y3, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y11, Y3, Y3
-	VPOR         Y10, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X11
-	VPACKUSDW    X11, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y10
-	VPSRLD       $0x10, Y4, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y4, Y4
-	VPADDD       Y11, Y4, Y4
-	VPOR         Y10, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X11
-	VPACKUSDW    X11, X4, X4
-	VCMPPS       $0x03, Y5, Y5, Y10
-	VPSRLD       $0x10, Y5, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y11, Y5, Y5
-	VPOR         Y10, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X11
-	VPACKUSDW    X11, X5, X5
-	VCMPPS       $0x03, Y6, Y6, Y10
-	VPSRLD       $0x10, Y6, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y6, Y6
-	VPADDD       Y11, Y6, Y6
-	VPOR         Y10, Y6, Y6
-	VPSRLD       $0x10, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X11
-	VPACKUSDW    X11, X6, X6
-	VCMPPS       $0x03, Y7, Y7, Y10
-	VPSRLD       $0x10, Y7, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y7, Y7
-	VPADDD       Y11, Y7, Y7
-	VPOR         Y10, Y7, Y7
-	VPSRLD       $0x10, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X11
-	VPACKUSDW    X11, X7, X7
-	VCMPPS       $0x03, Y8, Y8, Y10
-	VPSRLD       $0x10, Y8, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y8, Y8
-	VPADDD       Y11, Y8, Y8
-	VPOR         Y10, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VEXTRACTI128 $0x01, Y8, X11
-	VPACKUSDW    X11, X8, X8
-	VCMPPS       $0x03, Y9, Y9, Y10
-	VPSRLD       $0x10, Y9, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y9, Y9
-	VPADDD       Y11, Y9, Y9
-	VPOR         Y10, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X11
-	VPACKUSDW    X11, X9, X9
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y11
+	VPUNPCKHQDQ  Y4, Y3, Y12
+	VPAND        Y1, Y12, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y11, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y12, Y3, Y3
+	VPMAXUW      Y12, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPSHUFB      Y0, Y5, Y5
+	VPSHUFB      Y0, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y11
+	VPUNPCKHQDQ  Y6, Y5, Y12
+	VPAND        Y1, Y12, Y5
+	VPOR         Y2, Y5, Y5
+	VPAVGW       Y11, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y12, Y5, Y5
+	VPMAXUW      Y12, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VPSHUFB      Y0, Y7, Y7
+	VPSHUFB      Y0, Y8, Y8
+	VPUNPCKLQDQ  Y8, Y7, Y11
+	VPUNPCKHQDQ  Y8, Y7, Y12
+	VPAND        Y1, Y12, Y7
+	VPOR         Y2, Y7, Y7
+	VPAVGW       Y11, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y12, Y7, Y7
+	VPMAXUW      Y12, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	VPSHUFB      Y0, Y9, Y9
+	VPSHUFB      Y0, Y10, Y10
+	VPUNPCKLQDQ  Y10, Y9, Y11
+	VPUNPCKHQDQ  Y10, Y9, Y12
+	VPAND        Y1, Y12, Y9
+	VPOR         Y2, Y9, Y9
+	VPAVGW       Y11, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y12, Y9, Y9
+	VPMAXUW      Y12, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_8x8
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, 16(DI)
-	VMOVUPS      X4, 32(DI)
-	VMOVUPS      X5, 48(DI)
-	VMOVUPS      X6, 64(DI)
-	VMOVUPS      X7, 80(DI)
-	VMOVUPS      X8, 96(DI)
-	VMOVUPS      X9, (DI)(SI*2)
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, 16(DI)
+	VMOVUPS      X5, 32(DI)
+	VMOVUPS      X6, 48(DI)
+	VMOVUPS      X7, 64(DI)
+	VMOVUPS      X8, 80(DI)
+	VMOVUPS      X9, 96(DI)
+	VMOVUPS      X10, (DI)(SI*2)
 
 next_8x8:
 	ADDQ R10, DI
@@ -112069,71 +114510,60 @@ next_8x8:
 	RET
 
 bypass_8x8:
-	VMOVNTPS X2, (DI)
-	VMOVNTPS X3, 16(DI)
-	VMOVNTPS X4, 32(DI)
-	VMOVNTPS X5, 48(DI)
-	VMOVNTPS X6, 64(DI)
-	VMOVNTPS X7, 80(DI)
-	VMOVNTPS X8, 96(DI)
-	VMOVNTPS X9, (DI)(SI*2)
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, 16(DI)
+	VMOVNTPS X5, 32(DI)
+	VMOVNTPS X6, 48(DI)
+	VMOVNTPS X7, 64(DI)
+	VMOVNTPS X8, 80(DI)
+	VMOVNTPS X9, 96(DI)
+	VMOVNTPS X10, (DI)(SI*2)
 	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      (R8)(SI*4), Y5
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y6
-	VPSRLD       $0x10, Y2, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y7, Y2, Y2
-	VPOR         Y6, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X7
-	VPACKUSDW    X7, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y6
-	VPSRLD       $0x10, Y3, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y7, Y3, Y3
-	VPOR         Y6, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X7
-	VPACKUSDW    X7, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y6
-	VPSRLD       $0x10, Y4, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y4, Y4
-	VPADDD       Y7, Y4, Y4
-	VPOR         Y6, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X7
-	VPACKUSDW    X7, X4, X4
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VPSRLD       $0x10, Y5, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y7, Y5, Y5
-	VPOR         Y6, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X7
-	VPACKUSDW    X7, X5, X5
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y7
+	VPUNPCKHQDQ  Y4, Y3, Y8
+	VPAND        Y1, Y8, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y7, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y8, Y3, Y3
+	VPMAXUW      Y8, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPSHUFB      Y0, Y5, Y5
+	VPSHUFB      Y0, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y1, Y8, Y5
+	VPOR         Y2, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
 	TESTB        $0x04, 64(AX)
 	JNE          bypass_4x8
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, 16(DI)
-	VMOVUPS      X4, 32(DI)
-	VMOVUPS      X5, (DI)(SI*2)
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, 16(DI)
+	VMOVUPS      X5, 32(DI)
+	VMOVUPS      X6, (DI)(SI*2)
 
 next_4x8:
 	ADDQ R10, DI
@@ -112144,43 +114574,38 @@ next_4x8:
 	RET
 
 bypass_4x8:
-	VMOVNTPS X2, (DI)
-	VMOVNTPS X3, 16(DI)
-	VMOVNTPS X4, 32(DI)
-	VMOVNTPS X5, (DI)(SI*2)
+	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, 16(DI)
+	VMOVNTPS X5, 32(DI)
+	VMOVNTPS X6, (DI)(SI*2)
 	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	VMOVUPS      (R8), Y2
-	VMOVUPS      (R8)(SI*4), Y3
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, (DI)(SI*2)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -112190,24 +114615,26 @@ edge_2x8:
 
 tile3:
 	// Width 8.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 
 edge_1x8:
-	VMOVUPS      (R8), Y2
-	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VPSRLD       $0x10, Y2, Y4
-	VPAND        Y0, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y4, Y2, Y2
-	VPOR         Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X4
-	VPACKUSDW    X4, X2, X2
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      X2, (DI)
+	VMOVUPS     (R8), Y3
+	ADDQ        R9, R8
+	VPSHUFB     Y0, Y3, Y3
+	VPUNPCKLQDQ Y3, Y3, Y4
+	VPUNPCKHQDQ Y3, Y3, Y5
+	VPAND       Y1, Y5, Y3
+	VPOR        Y2, Y3, Y3
+	VPAVGW      Y4, Y3, Y3
+	VPSRLW      $0x0f, Y3, Y3
+	VPADDSW     Y5, Y3, Y3
+	VPMAXUW     Y5, Y3, Y3
+	VPERMQ      $0xd8, Y3, Y3
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     X3, (DI)
 
 next_1x8:
 	ADDQ R10, DI
@@ -112218,40 +114645,35 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X2, (DI)
+	VMOVNTPS X3, (DI)
 	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
 edge_2x4:
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*4), X3
+	VMOVUPS      (R8), X3
+	VMOVUPS      (R8)(SI*4), X4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVSD       X3, (DI)
+	VMOVSD       X4, (DI)(SI*2)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -112261,35 +114683,30 @@ edge_2x4:
 
 tile5:
 	// Width 2 to 4.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
 edge_2x2:
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
+	VMOVSD       (R8), X3
+	VMOVSD       (R8)(SI*4), X4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVSS       X2, (DI)
-	VMOVSS       X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVSS       X3, (DI)
+	VMOVSS       X4, (DI)(SI*2)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -112299,22 +114716,24 @@ edge_2x2:
 
 tile6:
 	// Width 1.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 
 edge_1x1:
-	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R8), Y3
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VPSRLD       $0x10, Y2, Y4
-	VPAND        Y0, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y4, Y2, Y2
-	VPOR         Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X4
-	VPACKUSDW    X4, X2, X2
-	VPEXTRW      $0x00, X2, (DI)
+	VPSHUFB      Y0, Y3, Y3
+	VPUNPCKLQDQ  Y3, Y3, Y4
+	VPUNPCKHQDQ  Y3, Y3, Y5
+	VPAND        Y1, Y5, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y4, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y5, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VPEXTRW      $0x00, X3, (DI)
 	ADDQ         R10, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -112322,11 +114741,23 @@ edge_1x1:
 	VZEROUPPER
 	RET
 
-DATA all_00007fff00007fff<>+0(SB)/8, $0x00007fff00007fff
-DATA all_00007fff00007fff<>+8(SB)/8, $0x00007fff00007fff
-DATA all_00007fff00007fff<>+16(SB)/8, $0x00007fff00007fff
-DATA all_00007fff00007fff<>+24(SB)/8, $0x00007fff00007fff
-GLOBL all_00007fff00007fff<>(SB), RODATA|NOPTR, $32
+DATA split_halves<>+0(SB)/8, $0x0d0c090805040100
+DATA split_halves<>+8(SB)/8, $0x0f0e0b0a07060302
+DATA split_halves<>+16(SB)/8, $0x0d0c090805040100
+DATA split_halves<>+24(SB)/8, $0x0f0e0b0a07060302
+GLOBL split_halves<>(SB), RODATA|NOPTR, $32
+
+DATA all_0001000100010001<>+0(SB)/8, $0x0001000100010001
+DATA all_0001000100010001<>+8(SB)/8, $0x0001000100010001
+DATA all_0001000100010001<>+16(SB)/8, $0x0001000100010001
+DATA all_0001000100010001<>+24(SB)/8, $0x0001000100010001
+GLOBL all_0001000100010001<>(SB), RODATA|NOPTR, $32
+
+DATA all_7ffe7ffe7ffe7ffe<>+0(SB)/8, $0x7ffe7ffe7ffe7ffe
+DATA all_7ffe7ffe7ffe7ffe<>+8(SB)/8, $0x7ffe7ffe7ffe7ffe
+DATA all_7ffe7ffe7ffe7ffe<>+16(SB)/8, $0x7ffe7ffe7ffe7ffe
+DATA all_7ffe7ffe7ffe7ffe<>+24(SB)/8, $0x7ffe7ffe7ffe7ffe
+GLOBL all_7ffe7ffe7ffe7ffe<>(SB), RODATA|NOPTR, $32
 
 // func map_scatter_s_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -112376,8 +114807,9 @@ from5:
 
 tile0:
 	// Width 56 to 64.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112391,95 +114823,71 @@ edge_8x8:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      (R8)(SI*4), Y9
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y10
-	VPSRLD       $0x10, Y2, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y11, Y2, Y2
-	VPOR         Y10, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X11
-	VPACKUSDW    X11, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y10
-	VPSRLD       $0x10, Y3, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y11, Y3, Y3
-	VPOR         Y10, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X11
-	VPACKUSDW    X11, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y10
-	VPSRLD       $0x10, Y4, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y4, Y4
-	VPADDD       Y11, Y4, Y4
-	VPOR         Y10, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X11
-	VPACKUSDW    X11, X4, X4
-	VCMPPS       $0x03, Y5, Y5, Y10
-	VPSRLD       $0x10, Y5, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y11, Y5, Y5
-	VPOR         Y10, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X11
-	VPACKUSDW    X11, X5, X5
-	VCMPPS       $0x03, Y6, Y6, Y10
-	VPSRLD       $0x10, Y6, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y6, Y6
-	VPADDD       Y11, Y6, Y6
-	VPOR         Y10, Y6, Y6
-	VPSRLD       $0x10, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X11
-	VPACKUSDW    X11, X6, X6
-	VCMPPS       $0x03, Y7, Y7, Y10
-	VPSRLD       $0x10, Y7, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y7, Y7
-	VPADDD       Y11, Y7, Y7
-	VPOR         Y10, Y7, Y7
-	VPSRLD       $0x10, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X11
-	VPACKUSDW    X11, X7, X7
-	VCMPPS       $0x03, Y8, Y8, Y10
-	VPSRLD       $0x10, Y8, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y8, Y8
-	VPADDD       Y11, Y8, Y8
-	VPOR         Y10, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VEXTRACTI128 $0x01, Y8, X11
-	VPACKUSDW    X11, X8, X8
-	VCMPPS       $0x03, Y9, Y9, Y10
-	VPSRLD       $0x10, Y9, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y9, Y9
-	VPADDD       Y11, Y9, Y9
-	VPOR         Y10, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X11
-	VPACKUSDW    X11, X9, X9
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, 16(DI)
-	VMOVUPS      X4, 32(DI)
-	VMOVUPS      X5, 48(DI)
-	VMOVUPS      X6, 64(DI)
-	VMOVUPS      X7, 80(DI)
-	VMOVUPS      X8, 96(DI)
-	VMOVUPS      X9, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y11
+	VPUNPCKHQDQ  Y4, Y3, Y12
+	VPAND        Y1, Y12, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y11, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y12, Y3, Y3
+	VPMAXUW      Y12, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPSHUFB      Y0, Y5, Y5
+	VPSHUFB      Y0, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y11
+	VPUNPCKHQDQ  Y6, Y5, Y12
+	VPAND        Y1, Y12, Y5
+	VPOR         Y2, Y5, Y5
+	VPAVGW       Y11, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y12, Y5, Y5
+	VPMAXUW      Y12, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VPSHUFB      Y0, Y7, Y7
+	VPSHUFB      Y0, Y8, Y8
+	VPUNPCKLQDQ  Y8, Y7, Y11
+	VPUNPCKHQDQ  Y8, Y7, Y12
+	VPAND        Y1, Y12, Y7
+	VPOR         Y2, Y7, Y7
+	VPAVGW       Y11, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y12, Y7, Y7
+	VPMAXUW      Y12, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	VPSHUFB      Y0, Y9, Y9
+	VPSHUFB      Y0, Y10, Y10
+	VPUNPCKLQDQ  Y10, Y9, Y11
+	VPUNPCKHQDQ  Y10, Y9, Y12
+	VPAND        Y1, Y12, Y9
+	VPOR         Y2, Y9, Y9
+	VPAVGW       Y11, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y12, Y9, Y9
+	VPMAXUW      Y12, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, 16(DI)
+	VMOVUPS      X5, 32(DI)
+	VMOVUPS      X6, 48(DI)
+	VMOVUPS      X7, 64(DI)
+	VMOVUPS      X8, 80(DI)
+	VMOVUPS      X9, 96(DI)
+	VMOVUPS      X10, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_8x8
@@ -112488,8 +114896,9 @@ edge_8x8:
 
 tile1:
 	// Width 24 to 32.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112502,51 +114911,39 @@ edge_4x8:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      (R8)(SI*4), Y5
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y6
-	VPSRLD       $0x10, Y2, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y7, Y2, Y2
-	VPOR         Y6, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X7
-	VPACKUSDW    X7, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y6
-	VPSRLD       $0x10, Y3, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y7, Y3, Y3
-	VPOR         Y6, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X7
-	VPACKUSDW    X7, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y6
-	VPSRLD       $0x10, Y4, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y4, Y4
-	VPADDD       Y7, Y4, Y4
-	VPOR         Y6, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X7
-	VPACKUSDW    X7, X4, X4
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VPSRLD       $0x10, Y5, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y7, Y5, Y5
-	VPOR         Y6, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X7
-	VPACKUSDW    X7, X5, X5
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, 16(DI)
-	VMOVUPS      X4, 32(DI)
-	VMOVUPS      X5, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y7
+	VPUNPCKHQDQ  Y4, Y3, Y8
+	VPAND        Y1, Y8, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y7, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y8, Y3, Y3
+	VPMAXUW      Y8, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPSHUFB      Y0, Y5, Y5
+	VPSHUFB      Y0, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y1, Y8, Y5
+	VPOR         Y2, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, 16(DI)
+	VMOVUPS      X5, 32(DI)
+	VMOVUPS      X6, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -112555,8 +114952,9 @@ edge_4x8:
 
 tile2:
 	// Width 8 to 16.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112569,29 +114967,23 @@ edge_2x8:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	VMOVUPS      (R8)(SI*4), Y3
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -112600,40 +114992,43 @@ edge_2x8:
 
 tile3:
 	// Width 8.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 
 edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R12)(CX*4), DI
-	IMULQ        R10, DI
-	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VPSRLD       $0x10, Y2, Y4
-	VPAND        Y0, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y4, Y2, Y2
-	VPOR         Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X4
-	VPACKUSDW    X4, X2, X2
-	VMOVUPS      X2, (DI)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  15(BX)
+	MOVL        (R12)(CX*4), DI
+	IMULQ       R10, DI
+	ADDQ        R11, DI
+	VMOVUPS     (R8), Y3
+	ADDQ        R9, R8
+	VPSHUFB     Y0, Y3, Y3
+	VPUNPCKLQDQ Y3, Y3, Y4
+	VPUNPCKHQDQ Y3, Y3, Y5
+	VPAND       Y1, Y5, Y3
+	VPOR        Y2, Y3, Y3
+	VPAVGW      Y4, Y3, Y3
+	VPSRLW      $0x0f, Y3, Y3
+	VPADDSW     Y5, Y3, Y3
+	VPMAXUW     Y5, Y3, Y3
+	VPERMQ      $0xd8, Y3, Y3
+	VMOVUPS     X3, (DI)
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_1x8
 	VZEROUPPER
 	RET
 
 tile4:
 	// Width 4 to 8.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
@@ -112646,29 +115041,23 @@ edge_2x4:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*4), X3
+	VMOVUPS      (R8), X3
+	VMOVUPS      (R8)(SI*4), X4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVSD       X3, (DI)
+	VMOVSD       X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -112677,8 +115066,9 @@ edge_2x4:
 
 tile5:
 	// Width 2 to 4.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
@@ -112691,29 +115081,23 @@ edge_2x2:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
+	VMOVSD       (R8), X3
+	VMOVSD       (R8)(SI*4), X4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVSS       X2, (DI)
-	VMOVSS       X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVSS       X3, (DI)
+	VMOVSS       X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -112722,8 +115106,9 @@ edge_2x2:
 
 tile6:
 	// Width 1.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -112733,18 +115118,19 @@ edge_1x1:
 	MOVL         (R12)(CX*4), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R8), Y3
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VPSRLD       $0x10, Y2, Y4
-	VPAND        Y0, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y4, Y2, Y2
-	VPOR         Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X4
-	VPACKUSDW    X4, X2, X2
-	VPEXTRW      $0x00, X2, (DI)
+	VPSHUFB      Y0, Y3, Y3
+	VPUNPCKLQDQ  Y3, Y3, Y4
+	VPUNPCKHQDQ  Y3, Y3, Y5
+	VPAND        Y1, Y5, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y4, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y5, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VPEXTRW      $0x00, X3, (DI)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -112803,120 +115189,97 @@ from5:
 tile0:
 	// Width 56 to 64.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	VBROADCASTI128 (R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         (R9), Y11, Y3
-	VBROADCASTI128 16(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         32(R9), Y11, Y4
-	VBROADCASTI128 32(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         64(R9), Y11, Y5
-	VBROADCASTI128 48(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         96(R9), Y11, Y6
-	VBROADCASTI128 64(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         128(R9), Y11, Y7
-	VBROADCASTI128 80(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         160(R9), Y11, Y8
-	VBROADCASTI128 96(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         192(R9), Y11, Y9
-	VBROADCASTI128 (R8)(SI*2), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         (R9)(SI*4), Y11, Y10
+	VBROADCASTI128 (R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         (R9), Y12, Y4
+	VBROADCASTI128 16(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         32(R9), Y12, Y5
+	VBROADCASTI128 32(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         64(R9), Y12, Y6
+	VBROADCASTI128 48(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         96(R9), Y12, Y7
+	VBROADCASTI128 64(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         128(R9), Y12, Y8
+	VBROADCASTI128 80(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         160(R9), Y12, Y9
+	VBROADCASTI128 96(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         192(R9), Y12, Y10
+	VBROADCASTI128 (R8)(SI*2), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         (R9)(SI*4), Y12, Y11
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VCMPPS         $0x03, Y3, Y3, Y11
-	VPSRLD         $0x10, Y3, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y12, Y3, Y3
-	VPOR           Y11, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X12
-	VPACKUSDW      X12, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y12, Y4, Y4
-	VPOR           Y11, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X12
-	VPACKUSDW      X12, X4, X4
-	VCMPPS         $0x03, Y5, Y5, Y11
-	VPSRLD         $0x10, Y5, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y5, Y5
-	VPADDD         Y12, Y5, Y5
-	VPOR           Y11, Y5, Y5
-	VPSRLD         $0x10, Y5, Y5
-	VEXTRACTI128   $0x01, Y5, X12
-	VPACKUSDW      X12, X5, X5
-	VCMPPS         $0x03, Y6, Y6, Y11
-	VPSRLD         $0x10, Y6, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y6, Y6
-	VPADDD         Y12, Y6, Y6
-	VPOR           Y11, Y6, Y6
-	VPSRLD         $0x10, Y6, Y6
-	VEXTRACTI128   $0x01, Y6, X12
-	VPACKUSDW      X12, X6, X6
-	VCMPPS         $0x03, Y7, Y7, Y11
-	VPSRLD         $0x10, Y7, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y7, Y7
-	VPADDD         Y12, Y7, Y7
-	VPOR           Y11, Y7, Y7
-	VPSRLD         $0x10, Y7, Y7
-	VEXTRACTI128   $0x01, Y7, X12
-	VPACKUSDW      X12, X7, X7
-	VCMPPS         $0x03, Y8, Y8, Y11
-	VPSRLD         $0x10, Y8, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y8, Y8
-	VPADDD         Y12, Y8, Y8
-	VPOR           Y11, Y8, Y8
-	VPSRLD         $0x10, Y8, Y8
-	VEXTRACTI128   $0x01, Y8, X12
-	VPACKUSDW      X12, X8, X8
-	VCMPPS         $0x03, Y9, Y9, Y11
-	VPSRLD         $0x10, Y9, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y12, Y9, Y9
-	VPOR           Y11, Y9, Y9
-	VPSRLD         $0x10, Y9, Y9
-	VEXTRACTI128   $0x01, Y9, X12
-	VPACKUSDW      X12, X9, X9
-	VCMPPS         $0x03, Y10, Y10, Y11
-	VPSRLD         $0x10, Y10, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y10, Y10
-	VPADDD         Y12, Y10, Y10
-	VPOR           Y11, Y10, Y10
-	VPSRLD         $0x10, Y10, Y10
-	VEXTRACTI128   $0x01, Y10, X12
-	VPACKUSDW      X12, X10, X10
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y12
+	VPUNPCKHQDQ    Y5, Y4, Y13
+	VPAND          Y2, Y13, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y12, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y13, Y4, Y4
+	VPMAXUW        Y13, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y12
+	VPUNPCKHQDQ    Y7, Y6, Y13
+	VPAND          Y2, Y13, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y12, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y13, Y6, Y6
+	VPMAXUW        Y13, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VPSHUFB        Y1, Y8, Y8
+	VPSHUFB        Y1, Y9, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y12
+	VPUNPCKHQDQ    Y9, Y8, Y13
+	VPAND          Y2, Y13, Y8
+	VPOR           Y3, Y8, Y8
+	VPAVGW         Y12, Y8, Y8
+	VPSRLW         $0x0f, Y8, Y8
+	VPADDSW        Y13, Y8, Y8
+	VPMAXUW        Y13, Y8, Y8
+	VPERMQ         $0xd8, Y8, Y8
+	VEXTRACTI128   $0x01, Y8, X9
+	VPSHUFB        Y1, Y10, Y10
+	VPSHUFB        Y1, Y11, Y11
+	VPUNPCKLQDQ    Y11, Y10, Y12
+	VPUNPCKHQDQ    Y11, Y10, Y13
+	VPAND          Y2, Y13, Y10
+	VPOR           Y3, Y10, Y10
+	VPAVGW         Y12, Y10, Y10
+	VPSRLW         $0x0f, Y10, Y10
+	VPADDSW        Y13, Y10, Y10
+	VPMAXUW        Y13, Y10, Y10
+	VPERMQ         $0xd8, Y10, Y10
+	VEXTRACTI128   $0x01, Y10, X11
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_8x8
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, 16(DI)
-	VMOVUPS        X5, 32(DI)
-	VMOVUPS        X6, 48(DI)
-	VMOVUPS        X7, 64(DI)
-	VMOVUPS        X8, 80(DI)
-	VMOVUPS        X9, 96(DI)
-	VMOVUPS        X10, (DI)(SI*2)
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, 48(DI)
+	VMOVUPS        X8, 64(DI)
+	VMOVUPS        X9, 80(DI)
+	VMOVUPS        X10, 96(DI)
+	VMOVUPS        X11, (DI)(SI*2)
 
 next_8x8:
 	ADDQ R12, DI
@@ -112927,81 +115290,70 @@ next_8x8:
 	RET
 
 bypass_8x8:
-	VMOVNTPS X3, (DI)
-	VMOVNTPS X4, 16(DI)
-	VMOVNTPS X5, 32(DI)
-	VMOVNTPS X6, 48(DI)
-	VMOVNTPS X7, 64(DI)
-	VMOVNTPS X8, 80(DI)
-	VMOVNTPS X9, 96(DI)
-	VMOVNTPS X10, (DI)(SI*2)
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, 48(DI)
+	VMOVNTPS X8, 64(DI)
+	VMOVNTPS X9, 80(DI)
+	VMOVNTPS X10, 96(DI)
+	VMOVNTPS X11, (DI)(SI*2)
 	JMP      next_8x8
 
 tile1:
 	// Width 24 to 32.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	VBROADCASTI128 (R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         (R9), Y7, Y3
-	VBROADCASTI128 16(R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         32(R9), Y7, Y4
-	VBROADCASTI128 32(R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         64(R9), Y7, Y5
-	VBROADCASTI128 (R8)(SI*2), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         (R9)(SI*4), Y7, Y6
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         (R9), Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         32(R9), Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         64(R9), Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         (R9)(SI*4), Y8, Y7
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VCMPPS         $0x03, Y3, Y3, Y7
-	VPSRLD         $0x10, Y3, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y8, Y3, Y3
-	VPOR           Y7, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X8
-	VPACKUSDW      X8, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y7
-	VPSRLD         $0x10, Y4, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y8, Y4, Y4
-	VPOR           Y7, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X8
-	VPACKUSDW      X8, X4, X4
-	VCMPPS         $0x03, Y5, Y5, Y7
-	VPSRLD         $0x10, Y5, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y5, Y5
-	VPADDD         Y8, Y5, Y5
-	VPOR           Y7, Y5, Y5
-	VPSRLD         $0x10, Y5, Y5
-	VEXTRACTI128   $0x01, Y5, X8
-	VPACKUSDW      X8, X5, X5
-	VCMPPS         $0x03, Y6, Y6, Y7
-	VPSRLD         $0x10, Y6, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y6, Y6
-	VPADDD         Y8, Y6, Y6
-	VPOR           Y7, Y6, Y6
-	VPSRLD         $0x10, Y6, Y6
-	VEXTRACTI128   $0x01, Y6, X8
-	VPACKUSDW      X8, X6, X6
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_4x8
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, 16(DI)
-	VMOVUPS        X5, 32(DI)
-	VMOVUPS        X6, (DI)(SI*2)
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
 
 next_4x8:
 	ADDQ R12, DI
@@ -113012,49 +115364,44 @@ next_4x8:
 	RET
 
 bypass_4x8:
-	VMOVNTPS X3, (DI)
-	VMOVNTPS X4, 16(DI)
-	VMOVNTPS X5, 32(DI)
-	VMOVNTPS X6, (DI)(SI*2)
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
 	JMP      next_4x8
 
 tile2:
 	// Width 8 to 16.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9), Y5, Y3
-	VBROADCASTI128 (R8)(SI*2), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9)(SI*4), Y5, Y4
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         (R9), Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         (R9)(SI*4), Y6, Y5
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VCMPPS         $0x03, Y3, Y3, Y5
-	VPSRLD         $0x10, Y3, Y6
-	VPAND          Y1, Y6, Y6
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y6, Y3, Y3
-	VPOR           Y5, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X6
-	VPACKUSDW      X6, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VPSRLD         $0x10, Y4, Y6
-	VPAND          Y1, Y6, Y6
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y6, Y4, Y4
-	VPOR           Y5, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X6
-	VPACKUSDW      X6, X4, X4
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
 	ADDQ           R12, DI
 	INCQ           CX
 	CMPQ           CX, DX
@@ -113065,27 +115412,29 @@ edge_2x8:
 tile3:
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 
 edge_1x8:
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VADDPS         (R9), Y4, Y3
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VADDPS         (R9), Y5, Y4
 	ADDQ           R10, R8
 	ADDQ           R11, R9
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VPSRLD         $0x10, Y3, Y5
-	VPAND          Y1, Y5, Y5
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y5, Y3, Y3
-	VPOR           Y4, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X5
-	VPACKUSDW      X5, X3, X3
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
 	TESTB          $0x04, 64(AX)
 	JNE            bypass_1x8
-	VMOVUPS        X3, (DI)
+	VMOVUPS        X4, (DI)
 
 next_1x8:
 	ADDQ R12, DI
@@ -113096,48 +115445,43 @@ next_1x8:
 	RET
 
 bypass_1x8:
-	VMOVNTPS X3, (DI)
+	VMOVNTPS X4, (DI)
 	JMP      next_1x8
 
 tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
 edge_2x4:
-	VPBROADCASTQ (R8), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      (R9), X6
-	VADDPS       Y6, Y5, Y3
-	VPBROADCASTQ (R8)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*4), X6
-	VADDPS       Y6, Y5, Y4
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVUPS      (R9), X7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVUPS      (R9)(SI*4), X7
+	VADDPS       Y7, Y6, Y5
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VCMPPS       $0x03, Y3, Y3, Y5
-	VPSRLD       $0x10, Y3, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y6, Y3, Y3
-	VPOR         Y5, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X6
-	VPACKUSDW    X6, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y6, Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X4
-	VMOVSD       X3, (DI)
-	VMOVSD       X4, (DI)(SI*2)
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -113148,42 +115492,37 @@ edge_2x4:
 tile5:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
 edge_2x2:
-	VPBROADCASTD (R8), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVSD       (R9), X6
-	VADDPS       Y6, Y5, Y3
-	VPBROADCASTD (R8)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVSD       (R9)(SI*4), X6
-	VADDPS       Y6, Y5, Y4
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVSD       (R9), X7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVSD       (R9)(SI*4), X7
+	VADDPS       Y7, Y6, Y5
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VCMPPS       $0x03, Y3, Y3, Y5
-	VPSRLD       $0x10, Y3, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y6, Y3, Y3
-	VPOR         Y5, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X6
-	VPACKUSDW    X6, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y6, Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X4
-	VMOVSS       X3, (DI)
-	VMOVSS       X4, (DI)(SI*2)
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -113194,26 +115533,28 @@ edge_2x2:
 tile6:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 
 edge_1x1:
-	VPBROADCASTW (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VBROADCASTSS (R9), Y5
-	VADDPS       Y5, Y4, Y3
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VADDPS       Y6, Y5, Y4
 	ADDQ         R10, R8
 	ADDQ         R11, R9
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VPEXTRW      $0x00, X3, (DI)
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
 	ADDQ         R12, DI
 	INCQ         CX
 	CMPQ         CX, DX
@@ -113278,8 +115619,9 @@ from5:
 tile0:
 	// Width 56 to 64.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -113304,111 +115646,87 @@ edge_8x8:
 	MOVL           (R12)(CX*4), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         (R9), Y11, Y3
-	VBROADCASTI128 16(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         32(R9), Y11, Y4
-	VBROADCASTI128 32(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         64(R9), Y11, Y5
-	VBROADCASTI128 48(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         96(R9), Y11, Y6
-	VBROADCASTI128 64(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         128(R9), Y11, Y7
-	VBROADCASTI128 80(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         160(R9), Y11, Y8
-	VBROADCASTI128 96(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         192(R9), Y11, Y9
-	VBROADCASTI128 (R8)(SI*2), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         (R9)(SI*4), Y11, Y10
+	VBROADCASTI128 (R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         (R9), Y12, Y4
+	VBROADCASTI128 16(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         32(R9), Y12, Y5
+	VBROADCASTI128 32(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         64(R9), Y12, Y6
+	VBROADCASTI128 48(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         96(R9), Y12, Y7
+	VBROADCASTI128 64(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         128(R9), Y12, Y8
+	VBROADCASTI128 80(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         160(R9), Y12, Y9
+	VBROADCASTI128 96(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         192(R9), Y12, Y10
+	VBROADCASTI128 (R8)(SI*2), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         (R9)(SI*4), Y12, Y11
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y11
-	VPSRLD         $0x10, Y3, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y12, Y3, Y3
-	VPOR           Y11, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X12
-	VPACKUSDW      X12, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y12, Y4, Y4
-	VPOR           Y11, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X12
-	VPACKUSDW      X12, X4, X4
-	VCMPPS         $0x03, Y5, Y5, Y11
-	VPSRLD         $0x10, Y5, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y5, Y5
-	VPADDD         Y12, Y5, Y5
-	VPOR           Y11, Y5, Y5
-	VPSRLD         $0x10, Y5, Y5
-	VEXTRACTI128   $0x01, Y5, X12
-	VPACKUSDW      X12, X5, X5
-	VCMPPS         $0x03, Y6, Y6, Y11
-	VPSRLD         $0x10, Y6, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y6, Y6
-	VPADDD         Y12, Y6, Y6
-	VPOR           Y11, Y6, Y6
-	VPSRLD         $0x10, Y6, Y6
-	VEXTRACTI128   $0x01, Y6, X12
-	VPACKUSDW      X12, X6, X6
-	VCMPPS         $0x03, Y7, Y7, Y11
-	VPSRLD         $0x10, Y7, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y7, Y7
-	VPADDD         Y12, Y7, Y7
-	VPOR           Y11, Y7, Y7
-	VPSRLD         $0x10, Y7, Y7
-	VEXTRACTI128   $0x01, Y7, X12
-	VPACKUSDW      X12, X7, X7
-	VCMPPS         $0x03, Y8, Y8, Y11
-	VPSRLD         $0x10, Y8, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y8, Y8
-	VPADDD         Y12, Y8, Y8
-	VPOR           Y11, Y8, Y8
-	VPSRLD         $0x10, Y8, Y8
-	VEXTRACTI128   $0x01, Y8, X12
-	VPACKUSDW      X12, X8, X8
-	VCMPPS         $0x03, Y9, Y9, Y11
-	VPSRLD         $0x10, Y9, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y12, Y9, Y9
-	VPOR           Y11, Y9, Y9
-	VPSRLD         $0x10, Y9, Y9
-	VEXTRACTI128   $0x01, Y9, X12
-	VPACKUSDW      X12, X9, X9
-	VCMPPS         $0x03, Y10, Y10, Y11
-	VPSRLD         $0x10, Y10, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y10, Y10
-	VPADDD         Y12, Y10, Y10
-	VPOR           Y11, Y10, Y10
-	VPSRLD         $0x10, Y10, Y10
-	VEXTRACTI128   $0x01, Y10, X12
-	VPACKUSDW      X12, X10, X10
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, 16(DI)
-	VMOVUPS        X5, 32(DI)
-	VMOVUPS        X6, 48(DI)
-	VMOVUPS        X7, 64(DI)
-	VMOVUPS        X8, 80(DI)
-	VMOVUPS        X9, 96(DI)
-	VMOVUPS        X10, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y12
+	VPUNPCKHQDQ    Y5, Y4, Y13
+	VPAND          Y2, Y13, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y12, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y13, Y4, Y4
+	VPMAXUW        Y13, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y12
+	VPUNPCKHQDQ    Y7, Y6, Y13
+	VPAND          Y2, Y13, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y12, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y13, Y6, Y6
+	VPMAXUW        Y13, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VPSHUFB        Y1, Y8, Y8
+	VPSHUFB        Y1, Y9, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y12
+	VPUNPCKHQDQ    Y9, Y8, Y13
+	VPAND          Y2, Y13, Y8
+	VPOR           Y3, Y8, Y8
+	VPAVGW         Y12, Y8, Y8
+	VPSRLW         $0x0f, Y8, Y8
+	VPADDSW        Y13, Y8, Y8
+	VPMAXUW        Y13, Y8, Y8
+	VPERMQ         $0xd8, Y8, Y8
+	VEXTRACTI128   $0x01, Y8, X9
+	VPSHUFB        Y1, Y10, Y10
+	VPSHUFB        Y1, Y11, Y11
+	VPUNPCKLQDQ    Y11, Y10, Y12
+	VPUNPCKHQDQ    Y11, Y10, Y13
+	VPAND          Y2, Y13, Y10
+	VPOR           Y3, Y10, Y10
+	VPAVGW         Y12, Y10, Y10
+	VPSRLW         $0x0f, Y10, Y10
+	VPADDSW        Y13, Y10, Y10
+	VPMAXUW        Y13, Y10, Y10
+	VPERMQ         $0xd8, Y10, Y10
+	VEXTRACTI128   $0x01, Y10, X11
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, 48(DI)
+	VMOVUPS        X8, 64(DI)
+	VMOVUPS        X9, 80(DI)
+	VMOVUPS        X10, 96(DI)
+	VMOVUPS        X11, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_8x8
@@ -113418,8 +115736,9 @@ edge_8x8:
 tile1:
 	// Width 24 to 32.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -113442,59 +115761,47 @@ edge_4x8:
 	MOVL           (R12)(CX*4), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         (R9), Y7, Y3
-	VBROADCASTI128 16(R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         32(R9), Y7, Y4
-	VBROADCASTI128 32(R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         64(R9), Y7, Y5
-	VBROADCASTI128 (R8)(SI*2), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         (R9)(SI*4), Y7, Y6
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         (R9), Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         32(R9), Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         64(R9), Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         (R9)(SI*4), Y8, Y7
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y7
-	VPSRLD         $0x10, Y3, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y8, Y3, Y3
-	VPOR           Y7, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X8
-	VPACKUSDW      X8, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y7
-	VPSRLD         $0x10, Y4, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y8, Y4, Y4
-	VPOR           Y7, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X8
-	VPACKUSDW      X8, X4, X4
-	VCMPPS         $0x03, Y5, Y5, Y7
-	VPSRLD         $0x10, Y5, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y5, Y5
-	VPADDD         Y8, Y5, Y5
-	VPOR           Y7, Y5, Y5
-	VPSRLD         $0x10, Y5, Y5
-	VEXTRACTI128   $0x01, Y5, X8
-	VPACKUSDW      X8, X5, X5
-	VCMPPS         $0x03, Y6, Y6, Y7
-	VPSRLD         $0x10, Y6, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y6, Y6
-	VPADDD         Y8, Y6, Y6
-	VPOR           Y7, Y6, Y6
-	VPSRLD         $0x10, Y6, Y6
-	VEXTRACTI128   $0x01, Y6, X8
-	VPACKUSDW      X8, X6, X6
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, 16(DI)
-	VMOVUPS        X5, 32(DI)
-	VMOVUPS        X6, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_4x8
@@ -113504,8 +115811,9 @@ edge_4x8:
 tile2:
 	// Width 8 to 16.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -113528,33 +115836,27 @@ edge_2x8:
 	MOVL           (R12)(CX*4), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9), Y5, Y3
-	VBROADCASTI128 (R8)(SI*2), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9)(SI*4), Y5, Y4
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         (R9), Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         (R9)(SI*4), Y6, Y5
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y5
-	VPSRLD         $0x10, Y3, Y6
-	VPAND          Y1, Y6, Y6
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y6, Y3, Y3
-	VPOR           Y5, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X6
-	VPACKUSDW      X6, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VPSRLD         $0x10, Y4, Y6
-	VPAND          Y1, Y6, Y6
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y6, Y4, Y4
-	VPOR           Y5, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X6
-	VPACKUSDW      X6, X4, X4
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_2x8
@@ -113564,8 +115866,9 @@ edge_2x8:
 tile3:
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 
 edge_1x8:
 	MOVQ           8(SP), BX
@@ -113586,20 +115889,21 @@ edge_1x8:
 	MOVL           (R12)(CX*4), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VADDPS         (R9), Y4, Y3
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VADDPS         (R9), Y5, Y4
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VPSRLD         $0x10, Y3, Y5
-	VPAND          Y1, Y5, Y5
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y5, Y3, Y3
-	VPOR           Y4, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X5
-	VPACKUSDW      X5, X3, X3
-	VMOVUPS        X3, (DI)
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VMOVUPS        X4, (DI)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_1x8
@@ -113609,8 +115913,9 @@ edge_1x8:
 tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
@@ -113633,35 +115938,29 @@ edge_2x4:
 	MOVL         (R12)(CX*4), R8
 	IMULQ        R10, R8
 	ADDQ         R11, R8
-	VPBROADCASTQ (R8), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      (R9), X6
-	VADDPS       Y6, Y5, Y3
-	VPBROADCASTQ (R8)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*4), X6
-	VADDPS       Y6, Y5, Y4
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVUPS      (R9), X7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVUPS      (R9)(SI*4), X7
+	VADDPS       Y7, Y6, Y5
 	ADDQ         R14, R9
-	VCMPPS       $0x03, Y3, Y3, Y5
-	VPSRLD       $0x10, Y3, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y6, Y3, Y3
-	VPOR         Y5, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X6
-	VPACKUSDW    X6, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y6, Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X4
-	VMOVSD       X3, (DI)
-	VMOVSD       X4, (DI)(SI*2)
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -113671,8 +115970,9 @@ edge_2x4:
 tile5:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
@@ -113695,35 +115995,29 @@ edge_2x2:
 	MOVL         (R12)(CX*4), R8
 	IMULQ        R10, R8
 	ADDQ         R11, R8
-	VPBROADCASTD (R8), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVSD       (R9), X6
-	VADDPS       Y6, Y5, Y3
-	VPBROADCASTD (R8)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVSD       (R9)(SI*4), X6
-	VADDPS       Y6, Y5, Y4
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVSD       (R9), X7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVSD       (R9)(SI*4), X7
+	VADDPS       Y7, Y6, Y5
 	ADDQ         R14, R9
-	VCMPPS       $0x03, Y3, Y3, Y5
-	VPSRLD       $0x10, Y3, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y6, Y3, Y3
-	VPOR         Y5, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X6
-	VPACKUSDW    X6, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y6, Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X4
-	VMOVSS       X3, (DI)
-	VMOVSS       X4, (DI)(SI*2)
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -113733,8 +116027,9 @@ edge_2x2:
 tile6:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 
 edge_1x1:
 	MOVQ         8(SP), BX
@@ -113753,21 +116048,22 @@ edge_1x1:
 	MOVL         (R12)(CX*4), R8
 	IMULQ        R10, R8
 	ADDQ         R11, R8
-	VPBROADCASTW (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VBROADCASTSS (R9), Y5
-	VADDPS       Y5, Y4, Y3
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VADDPS       Y6, Y5, Y4
 	ADDQ         R14, R9
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VPEXTRW      $0x00, X3, (DI)
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -116716,6 +119012,11518 @@ summed_1x1:
 	ADDQ    200(AX), R9
 	VMOVSS  X1, (DI)
 	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_add_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_add_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y9, Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y9, Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y9, Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y9, Y8, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VADDPS         Y7, Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VADDPS         Y7, Y6, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         Y6, Y5, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VADDPS       Y6, Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_add_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_add_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y8, Y9, Y4
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y8, Y9, Y5
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y8, Y9, Y6
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VADDPS         Y8, Y9, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VADDPS         Y6, Y7, Y4
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VADDPS         Y6, Y7, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         Y5, Y6, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y6, Y7, Y4
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y6, Y7, Y4
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VADDPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VADDPS       Y5, Y6, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_sub_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VSUBPS         Y7, Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VSUBPS         Y7, Y6, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VSUBPS         Y6, Y5, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSUBPS       Y6, Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_sub_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y8, Y9, Y4
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y8, Y9, Y5
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y8, Y9, Y6
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y8, Y9, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VSUBPS         Y6, Y7, Y4
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VSUBPS         Y6, Y7, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VSUBPS         Y5, Y6, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y6, Y7, Y4
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y6, Y7, Y4
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSUBPS       Y5, Y6, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_sv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_sub_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y4
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y5
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y6
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VSUBPS         Y9, Y8, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VSUBPS         Y7, Y6, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VSUBPS         Y7, Y6, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VSUBPS         Y6, Y5, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y4
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y4
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VSUBPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSUBPS       Y6, Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_mul_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_mul_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y9, Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y9, Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y9, Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y9, Y8, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMULPS         Y7, Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMULPS         Y7, Y6, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VMULPS         Y6, Y5, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMULPS       Y6, Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_mul_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_mul_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y8, Y9, Y4
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y8, Y9, Y5
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y8, Y9, Y6
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y8, Y9, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMULPS         Y6, Y7, Y4
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMULPS         Y6, Y7, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VMULPS         Y5, Y6, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y6, Y7, Y4
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y6, Y7, Y4
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMULPS       Y5, Y6, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_div_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VDIVPS         Y7, Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VDIVPS         Y7, Y6, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VDIVPS         Y6, Y5, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VDIVPS       Y6, Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_div_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y8, Y9, Y4
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y8, Y9, Y5
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y8, Y9, Y6
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y8, Y9, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VDIVPS         Y6, Y7, Y4
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VDIVPS         Y6, Y7, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VDIVPS         Y5, Y6, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y6, Y7, Y4
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y6, Y7, Y4
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y6, Y7, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VDIVPS       Y5, Y6, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_sv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_div_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y4
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y5
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y6
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VDIVPS         Y9, Y8, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VDIVPS         Y7, Y6, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VDIVPS         Y7, Y6, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VDIVPS         Y6, Y5, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y4
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y4
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VDIVPS       Y7, Y6, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VDIVPS       Y6, Y5, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_hypot_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 16(R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 32(R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        split_halves<>+0(SB), Y4, Y4
+	VPSHUFB        split_halves<>+0(SB), Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y4
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        split_halves<>+0(SB), Y6, Y6
+	VPSHUFB        split_halves<>+0(SB), Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y5, Y6, Y6
+	VPSHUFB        Y5, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VMOVUPS        X6, (DI)
+	VMOVUPS        X7, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	VMOVUPS all_0001000100010001<>+0(SB), Y6
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y8, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y8, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y5, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y7, Y8
+	VPUNPCKHQDQ    Y7, Y7, Y9
+	VPAND          Y6, Y9, Y7
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW         Y8, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y9, Y7, Y7
+	VPMAXUW        Y9, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X7, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X7, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y9
+	VPBROADCASTQ (R9), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y8, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y8, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y6
+	VPBROADCASTQ (R8)(SI*2), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y9
+	VPBROADCASTQ (R9)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y8, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y8, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y6, Y6
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VMOVSD       X6, (DI)
+	VMOVSD       X7, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y9
+	VPBROADCASTD (R9), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y8, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y8, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y6
+	VPBROADCASTD (R8)(SI*2), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y9
+	VPBROADCASTD (R9)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y8, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y8, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y6, Y6
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VMOVSS       X6, (DI)
+	VMOVSS       X7, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	VMOVUPS all_0001000100010001<>+0(SB), Y6
+
+edge_1x1:
+	VPBROADCASTW (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y9
+	VPBROADCASTW (R9), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y8, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y8, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y7, Y8
+	VPUNPCKHQDQ  Y7, Y7, Y9
+	VPAND        Y6, Y9, Y7
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW       Y8, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y9, Y7, Y7
+	VPMAXUW      Y9, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPEXTRW      $0x00, X7, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL all_7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func map_array_hypot_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_hypot_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y8
+	VPBROADCASTW   (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VANDPS         Y1, Y9, Y9
+	VBROADCASTI128 (R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y4
+	VBROADCASTI128 16(R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y5
+	VBROADCASTI128 32(R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y6
+	VBROADCASTI128 (R8)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        split_halves<>+0(SB), Y4, Y4
+	VPSHUFB        split_halves<>+0(SB), Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y4
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        split_halves<>+0(SB), Y6, Y6
+	VPSHUFB        split_halves<>+0(SB), Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y8
+	VPBROADCASTW   (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VANDPS         Y1, Y9, Y9
+	VBROADCASTI128 (R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y6
+	VBROADCASTI128 (R8)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y5, Y6, Y6
+	VPSHUFB        Y5, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VMOVUPS        X6, (DI)
+	VMOVUPS        X7, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	VMOVUPS all_0001000100010001<>+0(SB), Y6
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y8
+	VPBROADCASTW   (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VANDPS         Y1, Y9, Y9
+	VBROADCASTI128 (R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y9, Y9, Y12
+	VMAXPS         Y10, Y9, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y9, Y9, Y14
+	VMINPS         Y10, Y9, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y8, Y9, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y5, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y7, Y8
+	VPUNPCKHQDQ    Y7, Y7, Y9
+	VPAND          Y6, Y9, Y7
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW         Y8, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y9, Y7, Y7
+	VPMAXUW        Y9, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X7, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X7, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y8
+	VPBROADCASTW (R9), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPBROADCASTQ (R8), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y6
+	VPBROADCASTQ (R8)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y6, Y6
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VMOVSD       X6, (DI)
+	VMOVSD       X7, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y8
+	VPBROADCASTW (R9), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPBROADCASTD (R8), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y6
+	VPBROADCASTD (R8)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y6, Y6
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VMOVSS       X6, (DI)
+	VMOVSS       X7, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	VMOVUPS all_0001000100010001<>+0(SB), Y6
+
+edge_1x1:
+	VPBROADCASTW (R9), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y8
+	VPBROADCASTW (R9), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPBROADCASTW (R8), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y7, Y8
+	VPUNPCKHQDQ  Y7, Y7, Y9
+	VPAND        Y6, Y9, Y7
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW       Y8, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y9, Y7, Y7
+	VPMAXUW      Y9, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPEXTRW      $0x00, X7, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_sv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_hypot_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y8
+	VPBROADCASTW   (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VANDPS         Y1, Y9, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y4
+	VBROADCASTI128 16(R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y5
+	VBROADCASTI128 32(R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y6
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         all_3f8000003f800000<>+0(SB), Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        split_halves<>+0(SB), Y4, Y4
+	VPSHUFB        split_halves<>+0(SB), Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y4
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        split_halves<>+0(SB), Y6, Y6
+	VPSHUFB        split_halves<>+0(SB), Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y8
+	VPBROADCASTW   (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VANDPS         Y1, Y9, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y6
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y5, Y6, Y6
+	VPSHUFB        Y5, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VMOVUPS        X6, (DI)
+	VMOVUPS        X7, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	VMOVUPS all_0001000100010001<>+0(SB), Y6
+
+edge_1x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VANDPS         Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y8, Y8
+	VPBROADCASTW   (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VANDPS         Y1, Y9, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VANDPS         Y1, Y10, Y10
+	VCMPPS         $0x00, Y2, Y10, Y11
+	VCMPPS         $0x03, Y10, Y10, Y12
+	VMAXPS         Y9, Y10, Y13
+	VORPS          Y12, Y13, Y13
+	VCMPPS         $0x00, Y3, Y13, Y12
+	VCMPPS         $0x03, Y10, Y10, Y14
+	VMINPS         Y9, Y10, Y15
+	VORPS          Y14, Y15, Y15
+	VDIVPS         Y13, Y15, Y14
+	VMULPS         Y14, Y14, Y14
+	VADDPS         Y4, Y14, Y14
+	VSQRTPS        Y14, Y14
+	VMULPS         Y14, Y13, Y13
+	VANDNPS        Y13, Y12, Y12
+	VBLENDVPS      Y11, Y10, Y12, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y5, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y7, Y8
+	VPUNPCKHQDQ    Y7, Y7, Y9
+	VPAND          Y6, Y9, Y7
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW         Y8, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y9, Y7, Y7
+	VPMAXUW        Y9, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X7, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X7, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y8
+	VPBROADCASTW (R8), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPBROADCASTQ (R9), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y6
+	VPBROADCASTQ (R9)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y6, Y6
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VMOVSD       X6, (DI)
+	VMOVSD       X7, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y8
+	VPBROADCASTW (R8), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPBROADCASTD (R9), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y6
+	VPBROADCASTD (R9)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y6, Y6
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        all_0001000100010001<>+0(SB), Y9, Y6
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VMOVSS       X6, (DI)
+	VMOVSS       X7, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y2
+	VMOVUPS all_0000000000000000<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS split_halves<>+0(SB), Y5
+	VMOVUPS all_0001000100010001<>+0(SB), Y6
+
+edge_1x1:
+	VPBROADCASTW (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VCMPPS       $0x00, Y2, Y8, Y8
+	VPBROADCASTW (R8), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPBROADCASTW (R9), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VANDPS       Y1, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y3, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y4, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y5, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y7, Y8
+	VPUNPCKHQDQ  Y7, Y7, Y9
+	VPAND        Y6, Y9, Y7
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW       Y8, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y9, Y7, Y7
+	VPMAXUW      Y9, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPEXTRW      $0x00, X7, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_min_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y4
+	VORPS          Y10, Y4, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y5
+	VORPS          Y10, Y5, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y6
+	VORPS          Y10, Y6, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y7
+	VORPS          Y10, Y7, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMINPS         Y6, Y7, Y4
+	VORPS          Y8, Y4, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMINPS         Y6, Y7, Y5
+	VORPS          Y8, Y5, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMINPS         Y5, Y6, Y4
+	VORPS          Y7, Y4, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VCMPPS       $0x03, Y6, Y6, Y7
+	VMINPS       Y5, Y6, Y4
+	VORPS        Y7, Y4, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_min_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMINPS         Y9, Y8, Y4
+	VORPS          Y10, Y4, Y4
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMINPS         Y9, Y8, Y5
+	VORPS          Y10, Y5, Y5
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMINPS         Y9, Y8, Y6
+	VORPS          Y10, Y6, Y6
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMINPS         Y9, Y8, Y7
+	VORPS          Y10, Y7, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y6, Y6, Y8
+	VMINPS         Y7, Y6, Y4
+	VORPS          Y8, Y4, Y4
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y6, Y6, Y8
+	VMINPS         Y7, Y6, Y5
+	VORPS          Y8, Y5, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VCMPPS         $0x03, Y5, Y5, Y7
+	VMINPS         Y6, Y5, Y4
+	VORPS          Y7, Y4, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMINPS       Y7, Y6, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMINPS       Y7, Y6, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMINPS       Y7, Y6, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMINPS       Y7, Y6, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VMINPS       Y6, Y5, Y4
+	VORPS        Y7, Y4, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_sv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_min_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y4
+	VORPS          Y10, Y4, Y4
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y5
+	VORPS          Y10, Y5, Y5
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y6
+	VORPS          Y10, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMINPS         Y8, Y9, Y7
+	VORPS          Y10, Y7, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMINPS         Y6, Y7, Y4
+	VORPS          Y8, Y4, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMINPS         Y6, Y7, Y5
+	VORPS          Y8, Y5, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMINPS         Y5, Y6, Y4
+	VORPS          Y7, Y4, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMINPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VCMPPS       $0x03, Y6, Y6, Y7
+	VMINPS       Y5, Y6, Y4
+	VORPS        Y7, Y4, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_max_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y4
+	VORPS          Y10, Y4, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y5
+	VORPS          Y10, Y5, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y6
+	VORPS          Y10, Y6, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y7
+	VORPS          Y10, Y7, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMAXPS         Y6, Y7, Y4
+	VORPS          Y8, Y4, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMAXPS         Y6, Y7, Y5
+	VORPS          Y8, Y5, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMAXPS         Y5, Y6, Y4
+	VORPS          Y7, Y4, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VCMPPS       $0x03, Y6, Y6, Y7
+	VMAXPS       Y5, Y6, Y4
+	VORPS        Y7, Y4, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vs_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_max_vs_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R9), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMAXPS         Y9, Y8, Y4
+	VORPS          Y10, Y4, Y4
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMAXPS         Y9, Y8, Y5
+	VORPS          Y10, Y5, Y5
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMAXPS         Y9, Y8, Y6
+	VORPS          Y10, Y6, Y6
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y8, Y8, Y10
+	VMAXPS         Y9, Y8, Y7
+	VORPS          Y10, Y7, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y6, Y6, Y8
+	VMAXPS         Y7, Y6, Y4
+	VORPS          Y8, Y4, Y4
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y6, Y6, Y8
+	VMAXPS         Y7, Y6, Y5
+	VORPS          Y8, Y5, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R9), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VCMPPS         $0x03, Y5, Y5, Y7
+	VMAXPS         Y6, Y5, Y4
+	VORPS          Y7, Y4, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMAXPS       Y7, Y6, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMAXPS       Y7, Y6, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMAXPS       Y7, Y6, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VMAXPS       Y7, Y6, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VMAXPS       Y6, Y5, Y4
+	VORPS        Y7, Y4, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_sv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_max_sv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW   (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y4
+	VORPS          Y10, Y4, Y4
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y5
+	VORPS          Y10, Y5, Y5
+	VBROADCASTI128 32(R9), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y6
+	VORPS          Y10, Y6, Y6
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VCMPPS         $0x03, Y9, Y9, Y10
+	VMAXPS         Y8, Y9, Y7
+	VORPS          Y10, Y7, Y7
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW   (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VBROADCASTI128 (R9), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMAXPS         Y6, Y7, Y4
+	VORPS          Y8, Y4, Y4
+	VBROADCASTI128 (R9)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VCMPPS         $0x03, Y7, Y7, Y8
+	VMAXPS         Y6, Y7, Y5
+	VORPS          Y8, Y5, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW   (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VBROADCASTI128 (R9), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VCMPPS         $0x03, Y6, Y6, Y7
+	VMAXPS         Y5, Y6, Y4
+	VORPS          Y7, Y4, Y4
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTQ (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTQ (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VPBROADCASTD (R9), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y4
+	VORPS        Y8, Y4, Y4
+	VPBROADCASTD (R9)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VCMPPS       $0x03, Y7, Y7, Y8
+	VMAXPS       Y6, Y7, Y5
+	VORPS        Y8, Y5, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VCMPPS       $0x03, Y6, Y6, Y7
+	VMAXPS       Y5, Y6, Y4
+	VORPS        Y7, Y4, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_scaled_add_vv_ssss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_scaled_add_vv_ssss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b + c[i] * d, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  264(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS   (R9), Y8
+	VBROADCASTSS   (R11), Y9
+	VBROADCASTI128 (R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VMULPS         Y8, Y10, Y10
+	VBROADCASTI128 (R10), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VMULPS         Y9, Y11, Y11
+	VADDPS         Y11, Y10, Y4
+	VBROADCASTI128 16(R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VMULPS         Y8, Y10, Y10
+	VBROADCASTI128 16(R10), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VMULPS         Y9, Y11, Y11
+	VADDPS         Y11, Y10, Y5
+	VBROADCASTI128 32(R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VMULPS         Y8, Y10, Y10
+	VBROADCASTI128 32(R10), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VMULPS         Y9, Y11, Y11
+	VADDPS         Y11, Y10, Y6
+	VBROADCASTI128 (R8)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VMULPS         Y8, Y10, Y10
+	VBROADCASTI128 (R10)(SI*2), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VMULPS         Y9, Y11, Y11
+	VADDPS         Y11, Y10, Y7
+	ADDQ           R12, R8
+	ADDQ           R13, R9
+	ADDQ           R14, R10
+	ADDQ           R15, R11
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS   (R9), Y6
+	VBROADCASTSS   (R11), Y7
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VMULPS         Y6, Y8, Y8
+	VBROADCASTI128 (R10), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y7, Y9, Y9
+	VADDPS         Y9, Y8, Y4
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VMULPS         Y6, Y8, Y8
+	VBROADCASTI128 (R10)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMULPS         Y7, Y9, Y9
+	VADDPS         Y9, Y8, Y5
+	ADDQ           R12, R8
+	ADDQ           R13, R9
+	ADDQ           R14, R10
+	ADDQ           R15, R11
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           104(AX), DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTSS   (R9), Y5
+	VBROADCASTSS   (R11), Y6
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMULPS         Y5, Y7, Y7
+	VBROADCASTI128 (R10), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VMULPS         Y6, Y8, Y8
+	VADDPS         Y8, Y7, Y4
+	ADDQ           R12, R8
+	ADDQ           R13, R9
+	ADDQ           R14, R10
+	ADDQ           R15, R11
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y6
+	VBROADCASTSS (R11), Y7
+	VPBROADCASTQ (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VPBROADCASTQ (R10), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VADDPS       Y9, Y8, Y4
+	VPBROADCASTQ (R8)(SI*2), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VPBROADCASTQ (R10)(SI*2), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VADDPS       Y9, Y8, Y5
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y6
+	VBROADCASTSS (R11), Y7
+	VPBROADCASTD (R8), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VPBROADCASTD (R10), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VADDPS       Y9, Y8, Y4
+	VPBROADCASTD (R8)(SI*2), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VPBROADCASTD (R10)(SI*2), Y9
+	VPSHUFB      Y0, Y9, Y9
+	VMULPS       Y7, Y9, Y9
+	VADDPS       Y9, Y8, Y5
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R9), Y5
+	VBROADCASTSS (R11), Y6
+	VPBROADCASTW (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMULPS       Y5, Y7, Y7
+	VPBROADCASTW (R10), Y8
+	VPSHUFB      Y0, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VADDPS       Y8, Y7, Y4
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_relu_vv_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_relu_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMAXPS         Y9, Y1, Y5
+	VBROADCASTI128 16(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMAXPS         Y9, Y1, Y6
+	VBROADCASTI128 32(R8), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMAXPS         Y9, Y1, Y7
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y0, Y9, Y9
+	VMAXPS         Y9, Y1, Y8
+	ADDQ           R9, R8
+	VPSHUFB        Y2, Y5, Y5
+	VPSHUFB        Y2, Y6, Y6
+	VPUNPCKLQDQ    Y6, Y5, Y9
+	VPUNPCKHQDQ    Y6, Y5, Y10
+	VPAND          Y3, Y10, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y9, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y10, Y5, Y5
+	VPMAXUW        Y10, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	VEXTRACTI128   $0x01, Y5, X6
+	VPSHUFB        Y2, Y7, Y7
+	VPSHUFB        Y2, Y8, Y8
+	VPUNPCKLQDQ    Y8, Y7, Y9
+	VPUNPCKHQDQ    Y8, Y7, Y10
+	VPAND          Y3, Y10, Y7
+	VPOR           Y4, Y7, Y7
+	VPAVGW         Y9, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y10, Y7, Y7
+	VPMAXUW        Y10, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	VEXTRACTI128   $0x01, Y7, X8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X5, (DI)
+	VMOVUPS        X6, 16(DI)
+	VMOVUPS        X7, 32(DI)
+	VMOVUPS        X8, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, 16(DI)
+	VMOVNTPS X7, 32(DI)
+	VMOVNTPS X8, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMAXPS         Y7, Y1, Y5
+	VBROADCASTI128 (R8)(SI*2), Y7
+	VPSHUFB        Y0, Y7, Y7
+	VMAXPS         Y7, Y1, Y6
+	ADDQ           R9, R8
+	VPSHUFB        Y2, Y5, Y5
+	VPSHUFB        Y2, Y6, Y6
+	VPUNPCKLQDQ    Y6, Y5, Y7
+	VPUNPCKHQDQ    Y6, Y5, Y8
+	VPAND          Y3, Y8, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y7, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y8, Y5, Y5
+	VPMAXUW        Y8, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	VEXTRACTI128   $0x01, Y5, X6
+	VMOVUPS        X5, (DI)
+	VMOVUPS        X6, (DI)(SI*2)
+	ADDQ           R10, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VMAXPS         Y6, Y1, Y5
+	ADDQ           R9, R8
+	VPSHUFB        Y2, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y5, Y6
+	VPUNPCKHQDQ    Y5, Y5, Y7
+	VPAND          Y3, Y7, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y6, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y7, Y5, Y5
+	VPMAXUW        Y7, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X5, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X5, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMAXPS       Y7, Y1, Y5
+	VPBROADCASTQ (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMAXPS       Y7, Y1, Y6
+	ADDQ         R9, R8
+	VPSHUFB      Y2, Y5, Y5
+	VPSHUFB      Y2, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y3, Y8, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVSD       X5, (DI)
+	VMOVSD       X6, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMAXPS       Y7, Y1, Y5
+	VPBROADCASTD (R8)(SI*2), Y7
+	VPSHUFB      Y0, Y7, Y7
+	VMAXPS       Y7, Y1, Y6
+	ADDQ         R9, R8
+	VPSHUFB      Y2, Y5, Y5
+	VPSHUFB      Y2, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y3, Y8, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVSS       X5, (DI)
+	VMOVSS       X6, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+
+edge_1x1:
+	VPBROADCASTW (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMAXPS       Y6, Y1, Y5
+	ADDQ         R9, R8
+	VPSHUFB      Y2, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y5, Y6
+	VPUNPCKHQDQ  Y5, Y5, Y7
+	VPAND        Y3, Y7, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y6, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y7, Y5, Y5
+	VPMAXUW      Y7, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VPEXTRW      $0x00, X5, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_leaky_relu_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_leaky_relu_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS   (R9), Y9
+	VCMPPS         $0x00, Y0, Y9, Y9
+	VBROADCASTSS   (R9), Y10
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y12
+	VMULPS         Y10, Y11, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y5
+	VBROADCASTI128 16(R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y12
+	VMULPS         Y10, Y11, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y6
+	VBROADCASTI128 32(R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y12
+	VMULPS         Y10, Y11, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y7
+	VBROADCASTI128 (R8)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y12
+	VMULPS         Y10, Y11, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y8
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y2, Y5, Y5
+	VPSHUFB        Y2, Y6, Y6
+	VPUNPCKLQDQ    Y6, Y5, Y9
+	VPUNPCKHQDQ    Y6, Y5, Y10
+	VPAND          Y3, Y10, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y9, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y10, Y5, Y5
+	VPMAXUW        Y10, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	VEXTRACTI128   $0x01, Y5, X6
+	VPSHUFB        Y2, Y7, Y7
+	VPSHUFB        Y2, Y8, Y8
+	VPUNPCKLQDQ    Y8, Y7, Y9
+	VPUNPCKHQDQ    Y8, Y7, Y10
+	VPAND          Y3, Y10, Y7
+	VPOR           Y4, Y7, Y7
+	VPAVGW         Y9, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y10, Y7, Y7
+	VPMAXUW        Y10, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	VEXTRACTI128   $0x01, Y7, X8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X5, (DI)
+	VMOVUPS        X6, 16(DI)
+	VMOVUPS        X7, 32(DI)
+	VMOVUPS        X8, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, 16(DI)
+	VMOVNTPS X7, 32(DI)
+	VMOVNTPS X8, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS   (R9), Y7
+	VCMPPS         $0x00, Y0, Y7, Y7
+	VBROADCASTSS   (R9), Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x16, Y0, Y9, Y10
+	VMULPS         Y8, Y9, Y11
+	VANDNPS        Y11, Y7, Y11
+	VBLENDVPS      Y10, Y9, Y11, Y5
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x16, Y0, Y9, Y10
+	VMULPS         Y8, Y9, Y11
+	VANDNPS        Y11, Y7, Y11
+	VBLENDVPS      Y10, Y9, Y11, Y6
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y2, Y5, Y5
+	VPSHUFB        Y2, Y6, Y6
+	VPUNPCKLQDQ    Y6, Y5, Y7
+	VPUNPCKHQDQ    Y6, Y5, Y8
+	VPAND          Y3, Y8, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y7, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y8, Y5, Y5
+	VPMAXUW        Y8, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	VEXTRACTI128   $0x01, Y5, X6
+	VMOVUPS        X5, (DI)
+	VMOVUPS        X6, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+
+edge_1x8:
+	VBROADCASTSS   (R9), Y6
+	VCMPPS         $0x00, Y0, Y6, Y6
+	VBROADCASTSS   (R9), Y7
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VCMPPS         $0x16, Y0, Y8, Y9
+	VMULPS         Y7, Y8, Y10
+	VANDNPS        Y10, Y6, Y10
+	VBLENDVPS      Y9, Y8, Y10, Y5
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        Y2, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y5, Y6
+	VPUNPCKHQDQ    Y5, Y5, Y7
+	VPAND          Y3, Y7, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y6, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y7, Y5, Y5
+	VPMAXUW        Y7, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X5, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X5, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y7
+	VCMPPS       $0x00, Y0, Y7, Y7
+	VBROADCASTSS (R9), Y8
+	VPBROADCASTQ (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y8, Y9, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y5
+	VPBROADCASTQ (R8)(SI*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y8, Y9, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y6
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y2, Y5, Y5
+	VPSHUFB      Y2, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y3, Y8, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVSD       X5, (DI)
+	VMOVSD       X6, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y7
+	VCMPPS       $0x00, Y0, Y7, Y7
+	VBROADCASTSS (R9), Y8
+	VPBROADCASTD (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y8, Y9, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y5
+	VPBROADCASTD (R8)(SI*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y10
+	VMULPS       Y8, Y9, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y10, Y9, Y11, Y6
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y2, Y5, Y5
+	VPSHUFB      Y2, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y3, Y8, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVSS       X5, (DI)
+	VMOVSS       X6, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+
+edge_1x1:
+	VBROADCASTSS (R9), Y6
+	VCMPPS       $0x00, Y0, Y6, Y6
+	VBROADCASTSS (R9), Y7
+	VPBROADCASTW (R8), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y9
+	VMULPS       Y7, Y8, Y10
+	VANDNPS      Y10, Y6, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      Y2, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y5, Y6
+	VPUNPCKHQDQ  Y5, Y5, Y7
+	VPAND        Y3, Y7, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y6, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y7, Y5, Y5
+	VPMAXUW      Y7, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VPEXTRW      $0x00, X5, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_elu_vv_ss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_elu_vv_ss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS   (R9), Y10
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x11, Y11, Y0, Y12
+	VMOVUPS        Y2, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y3, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y4, Y14
+	VFMADD231PS    Y5, Y13, Y14
+	VSUBPS         Y4, Y14, Y15
+	VFNMADD231PS   Y6, Y15, Y13
+	VFNMADD231PS   Y7, Y15, Y13
+	VMOVUPS        all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS    all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS         Y13, Y15, Y15
+	VPSLLD         $0x17, Y14, Y14
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS    Y13, Y14, Y15
+	VMULPS         Y10, Y15, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y8
+	VBROADCASTI128 (R8)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x11, Y11, Y0, Y12
+	VMOVUPS        Y2, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y3, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y4, Y14
+	VFMADD231PS    Y5, Y13, Y14
+	VSUBPS         Y4, Y14, Y15
+	VFNMADD231PS   Y6, Y15, Y13
+	VFNMADD231PS   Y7, Y15, Y13
+	VMOVUPS        all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS    all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS         Y13, Y15, Y15
+	VPSLLD         $0x17, Y14, Y14
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS    Y13, Y14, Y15
+	VMULPS         Y10, Y15, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y9
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        split_halves<>+0(SB), Y8, Y8
+	VPSHUFB        split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y10
+	VPUNPCKHQDQ    Y9, Y8, Y11
+	VPAND          all_0001000100010001<>+0(SB), Y11, Y8
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW         Y10, Y8, Y8
+	VPSRLW         $0x0f, Y8, Y8
+	VPADDSW        Y11, Y8, Y8
+	VPMAXUW        Y11, Y8, Y8
+	VPERMQ         $0xd8, Y8, Y8
+	VEXTRACTI128   $0x01, Y8, X9
+	VMOVUPS        X8, (DI)
+	VMOVUPS        X9, (DI)(SI*2)
+	ADDQ           R12, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y8
+
+edge_1x8:
+	VBROADCASTSS   (R9), Y10
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x11, Y11, Y0, Y12
+	VMOVUPS        Y2, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y3, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y4, Y14
+	VFMADD231PS    Y5, Y13, Y14
+	VSUBPS         Y4, Y14, Y15
+	VFNMADD231PS   Y6, Y15, Y13
+	VFNMADD231PS   Y7, Y15, Y13
+	VMOVUPS        Y8, Y15
+	VFMADD213PS    all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS         Y13, Y15, Y15
+	VPSLLD         $0x17, Y14, Y14
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS    Y13, Y14, Y15
+	VMULPS         Y10, Y15, Y13
+	VBLENDVPS      Y12, Y11, Y13, Y9
+	ADDQ           R10, R8
+	ADDQ           R11, R9
+	VPSHUFB        split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ    Y9, Y9, Y10
+	VPUNPCKHQDQ    Y9, Y9, Y11
+	VPAND          all_0001000100010001<>+0(SB), Y11, Y9
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW         Y10, Y9, Y9
+	VPSRLW         $0x0f, Y9, Y9
+	VPADDSW        Y11, Y9, Y9
+	VPMAXUW        Y11, Y9, Y9
+	VPERMQ         $0xd8, Y9, Y9
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X9, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y10
+	VPBROADCASTQ (R8), Y11
+	VPSHUFB      Y1, Y11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y3, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y4, Y14
+	VFMADD231PS  Y5, Y13, Y14
+	VSUBPS       Y4, Y14, Y15
+	VFNMADD231PS Y6, Y15, Y13
+	VFNMADD231PS Y7, Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VPBROADCASTQ (R8)(SI*2), Y11
+	VPSHUFB      Y1, Y11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y3, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y4, Y14
+	VFMADD231PS  Y5, Y13, Y14
+	VSUBPS       Y4, Y14, Y15
+	VFNMADD231PS Y6, Y15, Y13
+	VFNMADD231PS Y7, Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ  Y9, Y8, Y10
+	VPUNPCKHQDQ  Y9, Y8, Y11
+	VPAND        all_0001000100010001<>+0(SB), Y11, Y8
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW       Y10, Y8, Y8
+	VPSRLW       $0x0f, Y8, Y8
+	VPADDSW      Y11, Y8, Y8
+	VPMAXUW      Y11, Y8, Y8
+	VPERMQ       $0xd8, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y10
+	VPBROADCASTD (R8), Y11
+	VPSHUFB      Y1, Y11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y3, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y4, Y14
+	VFMADD231PS  Y5, Y13, Y14
+	VSUBPS       Y4, Y14, Y15
+	VFNMADD231PS Y6, Y15, Y13
+	VFNMADD231PS Y7, Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VPBROADCASTD (R8)(SI*2), Y11
+	VPSHUFB      Y1, Y11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y3, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y4, Y14
+	VFMADD231PS  Y5, Y13, Y14
+	VSUBPS       Y4, Y14, Y15
+	VFNMADD231PS Y6, Y15, Y13
+	VFNMADD231PS Y7, Y15, Y13
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ  Y9, Y8, Y10
+	VPUNPCKHQDQ  Y9, Y8, Y11
+	VPAND        all_0001000100010001<>+0(SB), Y11, Y8
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW       Y10, Y8, Y8
+	VPSRLW       $0x0f, Y8, Y8
+	VPADDSW      Y11, Y8, Y8
+	VPMAXUW      Y11, Y8, Y8
+	VPERMQ       $0xd8, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VMOVSS       X8, (DI)
+	VMOVSS       X9, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y2
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y3
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y4
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y5
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y6
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y7
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R9), Y10
+	VPBROADCASTW (R8), Y11
+	VPSHUFB      Y1, Y11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y2, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y3, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y4, Y14
+	VFMADD231PS  Y5, Y13, Y14
+	VSUBPS       Y4, Y14, Y15
+	VFNMADD231PS Y6, Y15, Y13
+	VFNMADD231PS Y7, Y15, Y13
+	VMOVUPS      Y8, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ  Y9, Y9, Y10
+	VPUNPCKHQDQ  Y9, Y9, Y11
+	VPAND        all_0001000100010001<>+0(SB), Y11, Y9
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW       Y10, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y11, Y9, Y9
+	VPMAXUW      Y11, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VPEXTRW      $0x00, X9, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c2200000c2200000<>+0(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+8(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+16(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+24(SB)/8, $0xc2200000c2200000
+GLOBL all_c2200000c2200000<>(SB), RODATA|NOPTR, $32
+
+DATA all_42b2000042b20000<>+0(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+8(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+16(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+24(SB)/8, $0x42b2000042b20000
+GLOBL all_42b2000042b20000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b40007f4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
+GLOBL all_4b40007f4b40007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_3fb8aa3b3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all_3fb8aa3b3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all_3fb8aa3b3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all_3fb8aa3b3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL all_3fb8aa3b3fb8aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3170003f317000<>+0(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+8(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+16(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+24(SB)/8, $0x3f3170003f317000
+GLOBL all_3f3170003f317000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3805fdf43805fdf4<>+0(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+8(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+16(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+24(SB)/8, $0x3805fdf43805fdf4
+GLOBL all_3805fdf43805fdf4<>(SB), RODATA|NOPTR, $32
+
+DATA all_37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+16(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+24(SB)/8, $0x37d00d0137d00d01
+GLOBL all_37d00d0137d00d01<>(SB), RODATA|NOPTR, $32
+
+DATA all_39500d0139500d01<>+0(SB)/8, $0x39500d0139500d01
+DATA all_39500d0139500d01<>+8(SB)/8, $0x39500d0139500d01
+DATA all_39500d0139500d01<>+16(SB)/8, $0x39500d0139500d01
+DATA all_39500d0139500d01<>+24(SB)/8, $0x39500d0139500d01
+GLOBL all_39500d0139500d01<>(SB), RODATA|NOPTR, $32
+
+DATA all_3ab60b613ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA all_3ab60b613ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA all_3ab60b613ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA all_3ab60b613ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
+GLOBL all_3ab60b613ab60b61<>(SB), RODATA|NOPTR, $32
+
+DATA all_3c0888893c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA all_3c0888893c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA all_3c0888893c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA all_3c0888893c088889<>+24(SB)/8, $0x3c0888893c088889
+GLOBL all_3c0888893c088889<>(SB), RODATA|NOPTR, $32
+
+DATA all_3d2aaaab3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all_3d2aaaab3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all_3d2aaaab3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all_3d2aaaab3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL all_3d2aaaab3d2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e2aaaab3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all_3e2aaaab3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all_3e2aaaab3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all_3e2aaaab3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL all_3e2aaaab3e2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f0000003f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA all_3f0000003f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA all_3f0000003f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA all_3f0000003f000000<>+24(SB)/8, $0x3f0000003f000000
+GLOBL all_3f0000003f000000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sigmoid_vv_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_sigmoid_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VCMPPS         $0x11, Y1, Y11, Y12
+	VANDPS         Y2, Y11, Y11
+	VXORPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y5, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y6, Y14
+	VFMADD231PS    Y7, Y13, Y14
+	VSUBPS         Y6, Y14, Y15
+	VFNMADD231PS   Y8, Y15, Y13
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS        all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD         $0x01, Y14, Y13
+	VPSUBD         Y13, Y14, Y14
+	VPSLLD         $0x17, Y13, Y13
+	VMULPS         Y13, Y11, Y11
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y11, Y11
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS      Y12, Y11, Y13, Y12
+	VADDPS         Y13, Y11, Y11
+	VDIVPS         Y11, Y12, Y9
+	VBROADCASTI128 (R8)(SI*2), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VCMPPS         $0x11, Y1, Y11, Y12
+	VANDPS         Y2, Y11, Y11
+	VXORPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y5, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y6, Y14
+	VFMADD231PS    Y7, Y13, Y14
+	VSUBPS         Y6, Y14, Y15
+	VFNMADD231PS   Y8, Y15, Y13
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS        all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD         $0x01, Y14, Y13
+	VPSUBD         Y13, Y14, Y14
+	VPSLLD         $0x17, Y13, Y13
+	VMULPS         Y13, Y11, Y11
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y11, Y11
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS      Y12, Y11, Y13, Y12
+	VADDPS         Y13, Y11, Y11
+	VDIVPS         Y11, Y12, Y10
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y9, Y9
+	VPSHUFB        split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ    Y10, Y9, Y11
+	VPUNPCKHQDQ    Y10, Y9, Y12
+	VPAND          all_0001000100010001<>+0(SB), Y12, Y9
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW         Y11, Y9, Y9
+	VPSRLW         $0x0f, Y9, Y9
+	VPADDSW        Y12, Y9, Y9
+	VPMAXUW        Y12, Y9, Y9
+	VPERMQ         $0xd8, Y9, Y9
+	VEXTRACTI128   $0x01, Y9, X10
+	VMOVUPS        X9, (DI)
+	VMOVUPS        X10, (DI)(SI*2)
+	ADDQ           R10, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y9
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y0, Y11, Y11
+	VCMPPS         $0x11, Y1, Y11, Y12
+	VANDPS         Y2, Y11, Y11
+	VXORPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y13
+	VMAXPS         Y11, Y13, Y13
+	VMOVUPS        Y5, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y6, Y14
+	VFMADD231PS    Y7, Y13, Y14
+	VSUBPS         Y6, Y14, Y15
+	VFNMADD231PS   Y8, Y15, Y13
+	VFNMADD231PS   Y9, Y15, Y13
+	VMOVUPS        all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD         $0x01, Y14, Y13
+	VPSUBD         Y13, Y14, Y14
+	VPSLLD         $0x17, Y13, Y13
+	VMULPS         Y13, Y11, Y11
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y11, Y11
+	VMOVUPS        all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS      Y12, Y11, Y13, Y12
+	VADDPS         Y13, Y11, Y11
+	VDIVPS         Y11, Y12, Y10
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ    Y10, Y10, Y11
+	VPUNPCKHQDQ    Y10, Y10, Y12
+	VPAND          all_0001000100010001<>+0(SB), Y12, Y10
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW         Y11, Y10, Y10
+	VPSRLW         $0x0f, Y10, Y10
+	VPADDSW        Y12, Y10, Y10
+	VPMAXUW        Y12, Y10, Y10
+	VPERMQ         $0xd8, Y10, Y10
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X10, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X10, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y5, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y6, Y14
+	VFMADD231PS  Y7, Y13, Y14
+	VSUBPS       Y6, Y14, Y15
+	VFNMADD231PS Y8, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VPBROADCASTQ (R8)(SI*2), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y5, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y6, Y14
+	VFMADD231PS  Y7, Y13, Y14
+	VSUBPS       Y6, Y14, Y15
+	VFNMADD231PS Y8, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPSHUFB      split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ  Y10, Y9, Y11
+	VPUNPCKHQDQ  Y10, Y9, Y12
+	VPAND        all_0001000100010001<>+0(SB), Y12, Y9
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW       Y11, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y12, Y9, Y9
+	VPMAXUW      Y12, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VMOVSD       X9, (DI)
+	VMOVSD       X10, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y5, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y6, Y14
+	VFMADD231PS  Y7, Y13, Y14
+	VSUBPS       Y6, Y14, Y15
+	VFNMADD231PS Y8, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VPBROADCASTD (R8)(SI*2), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y5, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y6, Y14
+	VFMADD231PS  Y7, Y13, Y14
+	VSUBPS       Y6, Y14, Y15
+	VFNMADD231PS Y8, Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPSHUFB      split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ  Y10, Y9, Y11
+	VPUNPCKHQDQ  Y10, Y9, Y12
+	VPAND        all_0001000100010001<>+0(SB), Y12, Y9
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW       Y11, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y12, Y9, Y9
+	VPMAXUW      Y12, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VMOVSS       X9, (DI)
+	VMOVSS       X10, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y9
+
+edge_1x1:
+	VPBROADCASTW (R8), Y11
+	VPSHUFB      Y0, Y11, Y11
+	VCMPPS       $0x11, Y1, Y11, Y12
+	VANDPS       Y2, Y11, Y11
+	VXORPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y5, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y6, Y14
+	VFMADD231PS  Y7, Y13, Y14
+	VSUBPS       Y6, Y14, Y15
+	VFNMADD231PS Y8, Y15, Y13
+	VFNMADD231PS Y9, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y10, Y10
+	VPUNPCKLQDQ  Y10, Y10, Y11
+	VPUNPCKHQDQ  Y10, Y10, Y12
+	VPAND        all_0001000100010001<>+0(SB), Y12, Y10
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW       Y11, Y10, Y10
+	VPSRLW       $0x0f, Y10, Y10
+	VPADDSW      Y12, Y10, Y10
+	VPMAXUW      Y12, Y10, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VPEXTRW      $0x00, X10, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c2d20000c2d20000<>+0(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+8(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+16(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+24(SB)/8, $0xc2d20000c2d20000
+GLOBL all_c2d20000c2d20000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b4000fe4b4000fe<>+0(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+8(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+16(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+24(SB)/8, $0x4b4000fe4b4000fe
+GLOBL all_4b4000fe4b4000fe<>(SB), RODATA|NOPTR, $32
+
+// func map_array_tanh_vv_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_tanh_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y3
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x11, Y9, Y0, Y10
+	VANDPS         Y2, Y9, Y11
+	VMULPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y12
+	VMAXPS         Y11, Y12, Y12
+	VMOVUPS        Y5, Y14
+	VMINPS         Y12, Y14, Y12
+	VMOVUPS        Y6, Y13
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS         Y6, Y13, Y14
+	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS        all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS    all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS         Y12, Y11, Y11
+	VPSLLD         $0x17, Y13, Y13
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS    Y12, Y13, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS         Y12, Y11, Y11
+	VXORPS         all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS         $0x00, Y0, Y9, Y13
+	VBLENDVPS      Y13, Y9, Y11, Y9
+	VBLENDVPS      Y10, Y12, Y9, Y7
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x11, Y9, Y0, Y10
+	VANDPS         Y2, Y9, Y11
+	VMULPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y12
+	VMAXPS         Y11, Y12, Y12
+	VMOVUPS        Y5, Y14
+	VMINPS         Y12, Y14, Y12
+	VMOVUPS        Y6, Y13
+	VFMADD231PS    all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS         Y6, Y13, Y14
+	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS        all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS    all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS         Y12, Y11, Y11
+	VPSLLD         $0x17, Y13, Y13
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS    Y12, Y13, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS         Y12, Y11, Y11
+	VXORPS         all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS         $0x00, Y0, Y9, Y13
+	VBLENDVPS      Y13, Y9, Y11, Y9
+	VBLENDVPS      Y10, Y12, Y9, Y8
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y7, Y7
+	VPSHUFB        split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ    Y8, Y7, Y9
+	VPUNPCKHQDQ    Y8, Y7, Y10
+	VPAND          all_0001000100010001<>+0(SB), Y10, Y7
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW         Y9, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y10, Y7, Y7
+	VPMAXUW        Y10, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	VEXTRACTI128   $0x01, Y7, X8
+	VMOVUPS        X7, (DI)
+	VMOVUPS        X8, (DI)(SI*2)
+	ADDQ           R10, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y3
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x11, Y9, Y0, Y10
+	VANDPS         Y2, Y9, Y11
+	VMULPS         Y3, Y11, Y11
+	VMOVUPS        Y4, Y12
+	VMAXPS         Y11, Y12, Y12
+	VMOVUPS        Y5, Y14
+	VMINPS         Y12, Y14, Y12
+	VMOVUPS        Y6, Y13
+	VFMADD231PS    Y7, Y12, Y13
+	VSUBPS         Y6, Y13, Y14
+	VFNMADD231PS   all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS   all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS        all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS    all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS         Y12, Y11, Y11
+	VPSLLD         $0x17, Y13, Y13
+	VSUBPS         all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS    Y12, Y13, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS         Y12, Y11, Y11
+	VXORPS         all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS         $0x00, Y0, Y9, Y13
+	VBLENDVPS      Y13, Y9, Y11, Y9
+	VBLENDVPS      Y10, Y12, Y9, Y8
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ    Y8, Y8, Y9
+	VPUNPCKHQDQ    Y8, Y8, Y10
+	VPAND          all_0001000100010001<>+0(SB), Y10, Y8
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW         Y9, Y8, Y8
+	VPSRLW         $0x0f, Y8, Y8
+	VPADDSW        Y10, Y8, Y8
+	VPMAXUW        Y10, Y8, Y8
+	VPERMQ         $0xd8, Y8, Y8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X8, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X8, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y3
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y2, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VPBROADCASTQ (R8)(SI*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y2, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y7, Y7
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ  Y8, Y7, Y9
+	VPUNPCKHQDQ  Y8, Y7, Y10
+	VPAND        all_0001000100010001<>+0(SB), Y10, Y7
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW       Y9, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y10, Y7, Y7
+	VPMAXUW      Y10, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	VMOVSD       X7, (DI)
+	VMOVSD       X8, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y3
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y2, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VPBROADCASTD (R8)(SI*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y2, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y7, Y7
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ  Y8, Y7, Y9
+	VPUNPCKHQDQ  Y8, Y7, Y10
+	VPAND        all_0001000100010001<>+0(SB), Y10, Y7
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y7, Y7
+	VPAVGW       Y9, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y10, Y7, Y7
+	VPMAXUW      Y10, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	VMOVSS       X7, (DI)
+	VMOVSS       X8, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y3
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+
+edge_1x1:
+	VPBROADCASTW (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y2, Y9, Y11
+	VMULPS       Y3, Y11, Y11
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPUNPCKLQDQ  Y8, Y8, Y9
+	VPUNPCKHQDQ  Y8, Y8, Y10
+	VPAND        all_0001000100010001<>+0(SB), Y10, Y8
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW       Y9, Y8, Y8
+	VPSRLW       $0x0f, Y8, Y8
+	VPADDSW      Y10, Y8, Y8
+	VPMAXUW      Y10, Y8, Y8
+	VPERMQ       $0xd8, Y8, Y8
+	VPEXTRW      $0x00, X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
+GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4000000040000000<>+0(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+8(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+16(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+24(SB)/8, $0x4000000040000000
+GLOBL all_4000000040000000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_exp_vv_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_exp_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = exp(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VMOVUPS        Y1, Y13
+	VMAXPS         Y12, Y13, Y13
+	VMOVUPS        Y2, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y3, Y14
+	VFMADD231PS    Y4, Y13, Y14
+	VSUBPS         Y3, Y14, Y15
+	VFNMADD231PS   Y5, Y15, Y13
+	VFNMADD231PS   Y6, Y15, Y13
+	VMOVUPS        Y7, Y10
+	VFMADD213PS    Y8, Y13, Y10
+	VFMADD213PS    Y9, Y13, Y10
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD         $0x01, Y14, Y13
+	VPSUBD         Y13, Y14, Y14
+	VPSLLD         $0x17, Y13, Y13
+	VMULPS         Y13, Y10, Y10
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y10, Y10
+	VBROADCASTI128 (R8)(SI*2), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VMOVUPS        Y1, Y13
+	VMAXPS         Y12, Y13, Y13
+	VMOVUPS        Y2, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y3, Y14
+	VFMADD231PS    Y4, Y13, Y14
+	VSUBPS         Y3, Y14, Y15
+	VFNMADD231PS   Y5, Y15, Y13
+	VFNMADD231PS   Y6, Y15, Y13
+	VMOVUPS        Y7, Y11
+	VFMADD213PS    Y8, Y13, Y11
+	VFMADD213PS    Y9, Y13, Y11
+	VFMADD213PS    all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD         $0x01, Y14, Y13
+	VPSUBD         Y13, Y14, Y14
+	VPSLLD         $0x17, Y13, Y13
+	VMULPS         Y13, Y11, Y11
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y11, Y11
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y10, Y10
+	VPSHUFB        split_halves<>+0(SB), Y11, Y11
+	VPUNPCKLQDQ    Y11, Y10, Y12
+	VPUNPCKHQDQ    Y11, Y10, Y13
+	VPAND          all_0001000100010001<>+0(SB), Y13, Y10
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW         Y12, Y10, Y10
+	VPSRLW         $0x0f, Y10, Y10
+	VPADDSW        Y13, Y10, Y10
+	VPMAXUW        Y13, Y10, Y10
+	VPERMQ         $0xd8, Y10, Y10
+	VEXTRACTI128   $0x01, Y10, X11
+	VMOVUPS        X10, (DI)
+	VMOVUPS        X11, (DI)(SI*2)
+	ADDQ           R10, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y10
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VMOVUPS        Y1, Y13
+	VMAXPS         Y12, Y13, Y13
+	VMOVUPS        Y2, Y15
+	VMINPS         Y13, Y15, Y13
+	VMOVUPS        Y3, Y14
+	VFMADD231PS    Y4, Y13, Y14
+	VSUBPS         Y3, Y14, Y15
+	VFNMADD231PS   Y5, Y15, Y13
+	VFNMADD231PS   Y6, Y15, Y13
+	VMOVUPS        Y7, Y11
+	VFMADD213PS    Y8, Y13, Y11
+	VFMADD213PS    Y9, Y13, Y11
+	VFMADD213PS    Y10, Y13, Y11
+	VFMADD213PS    all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS    all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD         $0x01, Y14, Y13
+	VPSUBD         Y13, Y14, Y14
+	VPSLLD         $0x17, Y13, Y13
+	VMULPS         Y13, Y11, Y11
+	VPSLLD         $0x17, Y14, Y14
+	VMULPS         Y14, Y11, Y11
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y11, Y11
+	VPUNPCKLQDQ    Y11, Y11, Y12
+	VPUNPCKHQDQ    Y11, Y11, Y13
+	VPAND          all_0001000100010001<>+0(SB), Y13, Y11
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y11, Y11
+	VPAVGW         Y12, Y11, Y11
+	VPSRLW         $0x0f, Y11, Y11
+	VPADDSW        Y13, Y11, Y11
+	VPMAXUW        Y13, Y11, Y11
+	VPERMQ         $0xd8, Y11, Y11
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X11, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X11, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y12
+	VPSHUFB      Y0, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VPBROADCASTQ (R8)(SI*2), Y12
+	VPSHUFB      Y0, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y10, Y10
+	VPSHUFB      split_halves<>+0(SB), Y11, Y11
+	VPUNPCKLQDQ  Y11, Y10, Y12
+	VPUNPCKHQDQ  Y11, Y10, Y13
+	VPAND        all_0001000100010001<>+0(SB), Y13, Y10
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW       Y12, Y10, Y10
+	VPSRLW       $0x0f, Y10, Y10
+	VPADDSW      Y13, Y10, Y10
+	VPMAXUW      Y13, Y10, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VMOVSD       X10, (DI)
+	VMOVSD       X11, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y12
+	VPSHUFB      Y0, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VPBROADCASTD (R8)(SI*2), Y12
+	VPSHUFB      Y0, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y10, Y10
+	VPSHUFB      split_halves<>+0(SB), Y11, Y11
+	VPUNPCKLQDQ  Y11, Y10, Y12
+	VPUNPCKHQDQ  Y11, Y10, Y13
+	VPAND        all_0001000100010001<>+0(SB), Y13, Y10
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y10, Y10
+	VPAVGW       Y12, Y10, Y10
+	VPSRLW       $0x0f, Y10, Y10
+	VPADDSW      Y13, Y10, Y10
+	VPMAXUW      Y13, Y10, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VMOVSS       X10, (DI)
+	VMOVSS       X11, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	VPBROADCASTW (R8), Y12
+	VPSHUFB      Y0, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y11, Y11
+	VPUNPCKLQDQ  Y11, Y11, Y12
+	VPUNPCKHQDQ  Y11, Y11, Y13
+	VPAND        all_0001000100010001<>+0(SB), Y13, Y11
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y11, Y11
+	VPAVGW       Y12, Y11, Y11
+	VPSRLW       $0x0f, Y11, Y11
+	VPADDSW      Y13, Y11, Y11
+	VPMAXUW      Y13, Y11, Y11
+	VPERMQ       $0xd8, Y11, Y11
+	VPEXTRW      $0x00, X11, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_log_vv_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_log_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = log(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0080000000800000<>+0(SB), Y1
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VCMPPS         $0x11, Y1, Y10, Y13
+	VMULPS         Y2, Y10, Y11
+	VBLENDVPS      Y13, Y11, Y10, Y11
+	VANDPS         Y3, Y13, Y13
+	VPSUBD         Y4, Y11, Y11
+	VPADDD         Y5, Y11, Y11
+	VPSRLD         $0x17, Y11, Y12
+	VORPS          Y2, Y12, Y12
+	VSUBPS         Y6, Y12, Y12
+	VSUBPS         Y13, Y12, Y12
+	VANDPS         Y7, Y11, Y11
+	VPADDD         Y4, Y11, Y11
+	VSUBPS         Y5, Y11, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS         Y13, Y11, Y13
+	VMULPS         Y13, Y13, Y15
+	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS    all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS    all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS    all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS    all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS    Y11, Y15, Y14
+	VFNMADD231PS   Y14, Y13, Y11
+	VFMADD231PS    all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS    all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS      Y14, Y11, Y10, Y11
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS      Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS          Y14, Y11, Y8
+	VBROADCASTI128 (R8)(SI*2), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VCMPPS         $0x11, Y1, Y10, Y13
+	VMULPS         Y2, Y10, Y11
+	VBLENDVPS      Y13, Y11, Y10, Y11
+	VANDPS         Y3, Y13, Y13
+	VPSUBD         Y4, Y11, Y11
+	VPADDD         Y5, Y11, Y11
+	VPSRLD         $0x17, Y11, Y12
+	VORPS          Y2, Y12, Y12
+	VSUBPS         Y6, Y12, Y12
+	VSUBPS         Y13, Y12, Y12
+	VANDPS         Y7, Y11, Y11
+	VPADDD         Y4, Y11, Y11
+	VSUBPS         Y5, Y11, Y11
+	VADDPS         all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS         Y13, Y11, Y13
+	VMULPS         Y13, Y13, Y15
+	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS    all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS    all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS    all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS    all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS    Y11, Y15, Y14
+	VFNMADD231PS   Y14, Y13, Y11
+	VFMADD231PS    all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS    all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS      Y14, Y11, Y10, Y11
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS      Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS          Y14, Y11, Y9
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y8, Y8
+	VPSHUFB        split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y10
+	VPUNPCKHQDQ    Y9, Y8, Y11
+	VPAND          all_0001000100010001<>+0(SB), Y11, Y8
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW         Y10, Y8, Y8
+	VPSRLW         $0x0f, Y8, Y8
+	VPADDSW        Y11, Y8, Y8
+	VPMAXUW        Y11, Y8, Y8
+	VPERMQ         $0xd8, Y8, Y8
+	VEXTRACTI128   $0x01, Y8, X9
+	VMOVUPS        X8, (DI)
+	VMOVUPS        X9, (DI)(SI*2)
+	ADDQ           R10, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0080000000800000<>+0(SB), Y1
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
+	VMOVUPS all_4000000040000000<>+0(SB), Y8
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y10
+	VPSHUFB        Y0, Y10, Y10
+	VCMPPS         $0x11, Y1, Y10, Y13
+	VMULPS         Y2, Y10, Y11
+	VBLENDVPS      Y13, Y11, Y10, Y11
+	VANDPS         Y3, Y13, Y13
+	VPSUBD         Y4, Y11, Y11
+	VPADDD         Y5, Y11, Y11
+	VPSRLD         $0x17, Y11, Y12
+	VORPS          Y2, Y12, Y12
+	VSUBPS         Y6, Y12, Y12
+	VSUBPS         Y13, Y12, Y12
+	VANDPS         Y7, Y11, Y11
+	VPADDD         Y4, Y11, Y11
+	VSUBPS         Y5, Y11, Y11
+	VADDPS         Y8, Y11, Y13
+	VDIVPS         Y13, Y11, Y13
+	VMULPS         Y13, Y13, Y15
+	VMOVUPS        all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS    all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS    all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS    all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS    all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS    Y11, Y15, Y14
+	VFNMADD231PS   Y14, Y13, Y11
+	VFMADD231PS    all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS    all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS         $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS      Y14, Y11, Y10, Y11
+	VCMPPS         $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS      Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS         $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS          Y14, Y11, Y9
+	ADDQ           R9, R8
+	VPSHUFB        split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ    Y9, Y9, Y10
+	VPUNPCKHQDQ    Y9, Y9, Y11
+	VPAND          all_0001000100010001<>+0(SB), Y11, Y9
+	VPOR           all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW         Y10, Y9, Y9
+	VPSRLW         $0x0f, Y9, Y9
+	VPADDSW        Y11, Y9, Y9
+	VPMAXUW        Y11, Y9, Y9
+	VPERMQ         $0xd8, Y9, Y9
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X9, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0080000000800000<>+0(SB), Y1
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y13
+	VMULPS       Y2, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y3, Y13, Y13
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y5, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y2, Y12, Y12
+	VSUBPS       Y6, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y7, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VSUBPS       Y5, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VPBROADCASTQ (R8)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y13
+	VMULPS       Y2, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y3, Y13, Y13
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y5, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y2, Y12, Y12
+	VSUBPS       Y6, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y7, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VSUBPS       Y5, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ  Y9, Y8, Y10
+	VPUNPCKHQDQ  Y9, Y8, Y11
+	VPAND        all_0001000100010001<>+0(SB), Y11, Y8
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW       Y10, Y8, Y8
+	VPSRLW       $0x0f, Y8, Y8
+	VPADDSW      Y11, Y8, Y8
+	VPMAXUW      Y11, Y8, Y8
+	VPERMQ       $0xd8, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0080000000800000<>+0(SB), Y1
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y13
+	VMULPS       Y2, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y3, Y13, Y13
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y5, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y2, Y12, Y12
+	VSUBPS       Y6, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y7, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VSUBPS       Y5, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VPBROADCASTD (R8)(SI*2), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y13
+	VMULPS       Y2, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y3, Y13, Y13
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y5, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y2, Y12, Y12
+	VSUBPS       Y6, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y7, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VSUBPS       Y5, Y11, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y8, Y8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ  Y9, Y8, Y10
+	VPUNPCKHQDQ  Y9, Y8, Y11
+	VPAND        all_0001000100010001<>+0(SB), Y11, Y8
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y8, Y8
+	VPAVGW       Y10, Y8, Y8
+	VPSRLW       $0x0f, Y8, Y8
+	VPADDSW      Y11, Y8, Y8
+	VPMAXUW      Y11, Y8, Y8
+	VPERMQ       $0xd8, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VMOVSS       X8, (DI)
+	VMOVSS       X9, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS all_0080000000800000<>+0(SB), Y1
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y2
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y3
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y4
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y5
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y6
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y7
+	VMOVUPS all_4000000040000000<>+0(SB), Y8
+
+edge_1x1:
+	VPBROADCASTW (R8), Y10
+	VPSHUFB      Y0, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y13
+	VMULPS       Y2, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y3, Y13, Y13
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y5, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y2, Y12, Y12
+	VSUBPS       Y6, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y7, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VSUBPS       Y5, Y11, Y11
+	VADDPS       Y8, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VPSHUFB      split_halves<>+0(SB), Y9, Y9
+	VPUNPCKLQDQ  Y9, Y9, Y10
+	VPUNPCKHQDQ  Y9, Y9, Y11
+	VPAND        all_0001000100010001<>+0(SB), Y11, Y9
+	VPOR         all_7ffe7ffe7ffe7ffe<>+0(SB), Y9, Y9
+	VPAVGW       Y10, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y11, Y9, Y9
+	VPMAXUW      Y11, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VPEXTRW      $0x00, X9, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_0080000000800000<>+0(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+8(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+16(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+24(SB)/8, $0x0080000000800000
+GLOBL all_0080000000800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
+GLOBL all_4b0000004b000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
+GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b00007f4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
+GLOBL all_4b00007f4b00007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL all_007fffff007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
+GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
+GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
+GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
+
+DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
+GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
+GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sqrt_vv_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_sqrt_vv_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = sqrt(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VSQRTPS        Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VSQRTPS        Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VSQRTPS        Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VSQRTPS        Y8, Y7
+	ADDQ           R9, R8
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VSQRTPS        Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VSQRTPS        Y6, Y5
+	ADDQ           R9, R8
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
+	ADDQ           R10, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VSQRTPS        Y5, Y4
+	ADDQ           R9, R8
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X4, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSQRTPS      Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSQRTPS      Y6, Y5
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSQRTPS      Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VSQRTPS      Y6, Y5
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VSQRTPS      Y5, Y4
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_where_vv_sss_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_array_where_vv_sss_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS   (R10), Y9
+	VCMPPS         $0x00, Y0, Y9, Y9
+	VBROADCASTSS   (R10), Y10
+	VBROADCASTI128 (R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y11
+	VBROADCASTI128 (R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VMULPS         Y10, Y12, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y11, Y12, Y13, Y5
+	VBROADCASTI128 16(R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y11
+	VBROADCASTI128 16(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VMULPS         Y10, Y12, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y11, Y12, Y13, Y6
+	VBROADCASTI128 32(R8), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y11
+	VBROADCASTI128 32(R9), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VMULPS         Y10, Y12, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y11, Y12, Y13, Y7
+	VBROADCASTI128 (R8)(SI*2), Y11
+	VPSHUFB        Y1, Y11, Y11
+	VCMPPS         $0x16, Y0, Y11, Y11
+	VBROADCASTI128 (R9)(SI*2), Y12
+	VPSHUFB        Y1, Y12, Y12
+	VMULPS         Y10, Y12, Y13
+	VANDNPS        Y13, Y9, Y13
+	VBLENDVPS      Y11, Y12, Y13, Y8
+	ADDQ           R11, R8
+	ADDQ           R12, R9
+	ADDQ           R13, R10
+	VPSHUFB        Y2, Y5, Y5
+	VPSHUFB        Y2, Y6, Y6
+	VPUNPCKLQDQ    Y6, Y5, Y9
+	VPUNPCKHQDQ    Y6, Y5, Y10
+	VPAND          Y3, Y10, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y9, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y10, Y5, Y5
+	VPMAXUW        Y10, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	VEXTRACTI128   $0x01, Y5, X6
+	VPSHUFB        Y2, Y7, Y7
+	VPSHUFB        Y2, Y8, Y8
+	VPUNPCKLQDQ    Y8, Y7, Y9
+	VPUNPCKHQDQ    Y8, Y7, Y10
+	VPAND          Y3, Y10, Y7
+	VPOR           Y4, Y7, Y7
+	VPAVGW         Y9, Y7, Y7
+	VPSRLW         $0x0f, Y7, Y7
+	VPADDSW        Y10, Y7, Y7
+	VPMAXUW        Y10, Y7, Y7
+	VPERMQ         $0xd8, Y7, Y7
+	VEXTRACTI128   $0x01, Y7, X8
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_4x8
+	VMOVUPS        X5, (DI)
+	VMOVUPS        X6, 16(DI)
+	VMOVUPS        X7, 32(DI)
+	VMOVUPS        X8, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X5, (DI)
+	VMOVNTPS X6, 16(DI)
+	VMOVNTPS X7, 32(DI)
+	VMOVNTPS X8, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS   (R10), Y7
+	VCMPPS         $0x00, Y0, Y7, Y7
+	VBROADCASTSS   (R10), Y8
+	VBROADCASTI128 (R8), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x16, Y0, Y9, Y9
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VMULPS         Y8, Y10, Y11
+	VANDNPS        Y11, Y7, Y11
+	VBLENDVPS      Y9, Y10, Y11, Y5
+	VBROADCASTI128 (R8)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VCMPPS         $0x16, Y0, Y9, Y9
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VMULPS         Y8, Y10, Y11
+	VANDNPS        Y11, Y7, Y11
+	VBLENDVPS      Y9, Y10, Y11, Y6
+	ADDQ           R11, R8
+	ADDQ           R12, R9
+	ADDQ           R13, R10
+	VPSHUFB        Y2, Y5, Y5
+	VPSHUFB        Y2, Y6, Y6
+	VPUNPCKLQDQ    Y6, Y5, Y7
+	VPUNPCKHQDQ    Y6, Y5, Y8
+	VPAND          Y3, Y8, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y7, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y8, Y5, Y5
+	VPMAXUW        Y8, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	VEXTRACTI128   $0x01, Y5, X6
+	VMOVUPS        X5, (DI)
+	VMOVUPS        X6, (DI)(SI*2)
+	ADDQ           R14, DI
+	INCQ           CX
+	CMPQ           CX, DX
+	JLT            edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+
+edge_1x8:
+	VBROADCASTSS   (R10), Y6
+	VCMPPS         $0x00, Y0, Y6, Y6
+	VBROADCASTSS   (R10), Y7
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VCMPPS         $0x16, Y0, Y8, Y8
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VMULPS         Y7, Y9, Y10
+	VANDNPS        Y10, Y6, Y10
+	VBLENDVPS      Y8, Y9, Y10, Y5
+	ADDQ           R11, R8
+	ADDQ           R12, R9
+	ADDQ           R13, R10
+	VPSHUFB        Y2, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y5, Y6
+	VPUNPCKHQDQ    Y5, Y5, Y7
+	VPAND          Y3, Y7, Y5
+	VPOR           Y4, Y5, Y5
+	VPAVGW         Y6, Y5, Y5
+	VPSRLW         $0x0f, Y5, Y5
+	VPADDSW        Y7, Y5, Y5
+	VPMAXUW        Y7, Y5, Y5
+	VPERMQ         $0xd8, Y5, Y5
+	TESTB          $0x04, 64(AX)
+	JNE            bypass_1x8
+	VMOVUPS        X5, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X5, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R10), Y7
+	VCMPPS       $0x00, Y0, Y7, Y7
+	VBROADCASTSS (R10), Y8
+	VPBROADCASTQ (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y9
+	VPBROADCASTQ (R9), Y10
+	VPSHUFB      Y1, Y10, Y10
+	VMULPS       Y8, Y10, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y9, Y10, Y11, Y5
+	VPBROADCASTQ (R8)(SI*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y9
+	VPBROADCASTQ (R9)(SI*2), Y10
+	VPSHUFB      Y1, Y10, Y10
+	VMULPS       Y8, Y10, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y9, Y10, Y11, Y6
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VPSHUFB      Y2, Y5, Y5
+	VPSHUFB      Y2, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y3, Y8, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVSD       X5, (DI)
+	VMOVSD       X6, (DI)(SI*2)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R10), Y7
+	VCMPPS       $0x00, Y0, Y7, Y7
+	VBROADCASTSS (R10), Y8
+	VPBROADCASTD (R8), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y9
+	VPBROADCASTD (R9), Y10
+	VPSHUFB      Y1, Y10, Y10
+	VMULPS       Y8, Y10, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y9, Y10, Y11, Y5
+	VPBROADCASTD (R8)(SI*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x16, Y0, Y9, Y9
+	VPBROADCASTD (R9)(SI*2), Y10
+	VPSHUFB      Y1, Y10, Y10
+	VMULPS       Y8, Y10, Y11
+	VANDNPS      Y11, Y7, Y11
+	VBLENDVPS    Y9, Y10, Y11, Y6
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VPSHUFB      Y2, Y5, Y5
+	VPSHUFB      Y2, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y3, Y8, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVSS       X5, (DI)
+	VMOVSS       X6, (DI)(SI*2)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS bfloat_shuffle<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y2
+	VMOVUPS all_0001000100010001<>+0(SB), Y3
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y4
+
+edge_1x1:
+	VBROADCASTSS (R10), Y6
+	VCMPPS       $0x00, Y0, Y6, Y6
+	VBROADCASTSS (R10), Y7
+	VPBROADCASTW (R8), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VCMPPS       $0x16, Y0, Y8, Y8
+	VPBROADCASTW (R9), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VMULPS       Y7, Y9, Y10
+	VANDNPS      Y10, Y6, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y5
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VPSHUFB      Y2, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y5, Y6
+	VPUNPCKHQDQ  Y5, Y5, Y7
+	VPAND        Y3, Y7, Y5
+	VPOR         Y4, Y5, Y5
+	VPAVGW       Y6, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y7, Y5, Y5
+	VPMAXUW      Y7, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VPEXTRW      $0x00, X5, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_narrow_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_narrow_s_bf16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * 1, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMULPS       (R8), Y0, Y4
+	VMULPS       32(R8), Y0, Y5
+	VMULPS       64(R8), Y0, Y6
+	VMULPS       (R8)(SI*4), Y0, Y7
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y8
+	VPUNPCKHQDQ  Y5, Y4, Y9
+	VPAND        Y2, Y9, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y8, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y9, Y4, Y4
+	VPMAXUW      Y9, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VPSHUFB      Y1, Y6, Y6
+	VPSHUFB      Y1, Y7, Y7
+	VPUNPCKLQDQ  Y7, Y6, Y8
+	VPUNPCKHQDQ  Y7, Y6, Y9
+	VPAND        Y2, Y9, Y6
+	VPOR         Y3, Y6, Y6
+	VPAVGW       Y8, Y6, Y6
+	VPSRLW       $0x0f, Y6, Y6
+	VPADDSW      Y9, Y6, Y6
+	VPMAXUW      Y9, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, 16(DI)
+	VMOVUPS      X6, 32(DI)
+	VMOVUPS      X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMULPS       (R8), Y0, Y4
+	VMULPS       (R8)(SI*4), Y0, Y5
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x8:
+	VMULPS      (R8), Y0, Y4
+	ADDQ        R9, R8
+	VPSHUFB     Y1, Y4, Y4
+	VPUNPCKLQDQ Y4, Y4, Y5
+	VPUNPCKHQDQ Y4, Y4, Y6
+	VPAND       Y2, Y6, Y4
+	VPOR        Y3, Y4, Y4
+	VPAVGW      Y5, Y4, Y4
+	VPSRLW      $0x0f, Y4, Y4
+	VPADDSW     Y6, Y4, Y4
+	VPMAXUW     Y6, Y4, Y4
+	VPERMQ      $0xd8, Y4, Y4
+	TESTB       $0x04, 64(AX)
+	JNE         bypass_1x8
+	VMOVUPS     X4, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X6
+	VMULPS       Y0, Y6, Y4
+	VMOVUPS      (R8)(SI*4), X6
+	VMULPS       Y0, Y6, Y5
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X6
+	VMULPS       Y0, Y6, Y4
+	VMOVSD       (R8)(SI*4), X6
+	VMULPS       Y0, Y6, Y5
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R8), Y5
+	VMULPS       Y0, Y5, Y4
+	ADDQ         R9, R8
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_last_axis_s_bf16_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_last_axis_s_bf16_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    168(AX), R9
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    104(AX), R10
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+	VMOVUPS bfloat_shuffle<>+0(SB), Y0
+
+edge_1x1:
+	VXORPS X2, X2, X2
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VPBROADCASTW (R8)(SI*2), Y4
+	VPSHUFB      Y0, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X3, X3, X3
+
+group_1x1:
+	VBROADCASTI128 (R8)(SI*2), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VBROADCASTI128 16(R8)(SI*2), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VADDPS         Y4, Y3, Y3
+	ADDQ           $0x10, SI
+	CMPQ           SI, 24(SP)
+	JLE            group_1x1
+	VADDPS         Y3, Y2, Y2
+	CMPQ           SI, 16(SP)
+	JGT            tail_1x1
+
+single_1x1:
+	VBROADCASTI128 (R8)(SI*2), Y4
+	VPSHUFB        Y0, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	ADDQ           $0x08, SI
+
+tail_1x1:
+	CMPQ           SI, 8(SP)
+	JEQ            reduce_1x1
+	MOVQ           16(SP), SI
+	VBROADCASTI128 (R8)(SI*2), Y3
+	VPSHUFB        Y0, Y3, Y3
+	VANDPS         32(SP), Y3, Y3
+	VADDPS         Y3, Y2, Y2
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $0x4e, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $0xb1, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+
+summed_1x1:
+	VMOVUPS Y2, Y1
+	ADDQ    R9, R8
+	VMOVSS  X1, (DI)
+	ADDQ    R10, DI
 	INCQ    CX
 	CMPQ    CX, DX
 	JLT     edge_1x1

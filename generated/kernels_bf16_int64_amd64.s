@@ -26,1041 +26,30 @@ TEXT ·sum_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	CMPQ 32(AX), $0x02
-	JGE  from2
+	CMPQ 32(AX), $0x03
+	JGE  from3
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
+from3:
 	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
-	// Width 104 to 112.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_14x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_14x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_14x8
-
-start_14x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-	VMOVAPS Y1, Y14
-
-edge_14x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y1, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y2, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y3, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y4, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y5, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y6, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y7, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y8, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y9, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y10, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y11, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y12, Y12
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y13, Y13
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y14, Y14
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, 384(R8)
-	VMOVUPS Y14, (R8)(SI*4)
-
-next_14x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y1, (R8)
-	VMOVNTPS Y2, 32(R8)
-	VMOVNTPS Y3, 64(R8)
-	VMOVNTPS Y4, 96(R8)
-	VMOVNTPS Y5, 128(R8)
-	VMOVNTPS Y6, 160(R8)
-	VMOVNTPS Y7, 192(R8)
-	VMOVNTPS Y8, 224(R8)
-	VMOVNTPS Y9, 256(R8)
-	VMOVNTPS Y10, 288(R8)
-	VMOVNTPS Y11, 320(R8)
-	VMOVNTPS Y12, 352(R8)
-	VMOVNTPS Y13, 384(R8)
-	VMOVNTPS Y14, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	VMOVAPS      Y1, Y14
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      384(R8), Y13
-	VMOVUPS      (R8)(SI*4), Y14
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS (SP), Y1, Y1
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	VDIVPS (SP), Y13, Y13
-	VDIVPS (SP), Y14, Y14
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_13x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-	VMOVAPS Y2, Y14
-
-edge_13x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y2, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y3, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y4, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y5, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y6, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y7, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y8, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y9, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y10, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y11, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y12, Y12
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y13, Y13
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y14, Y14
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, 352(R8)
-	VMOVUPS Y14, (R8)(SI*4)
-
-next_13x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	VMOVAPS      Y2, Y14
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      352(R8), Y13
-	VMOVUPS      (R8)(SI*4), Y14
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	VDIVPS (SP), Y13, Y13
-	VDIVPS (SP), Y14, Y14
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_12x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y2, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y3, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y4, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y5, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y6, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y7, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y8, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y9, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y10, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y11, Y11
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	VDIVPS (SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_11x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y2, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y3, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y4, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y5, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y6, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y7, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y8, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y9, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y10, Y10
-	VBROADCASTI128 144(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y11, Y11
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y12, Y12
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_10x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y2, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y3, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y4, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y5, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y6, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y7, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y8, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y9, Y9
-	VBROADCASTI128 128(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y10, Y10
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y11, Y11
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_9x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y2, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y3, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y4, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y5, Y5
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y6, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y7, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y8, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y9, Y9
-	VBROADCASTI128 (R9)(SI*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y10, Y10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1198,345 +187,7 @@ average_8x8:
 	VDIVPS (SP), Y9, Y9
 	JMP    store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_7x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y2, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y3, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y4, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y5, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y6, Y6
-	VBROADCASTI128 80(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y7, Y7
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y8, Y8
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_6x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y2, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y3, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y4, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y5, Y5
-	VBROADCASTI128 64(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y6, Y6
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y7, Y7
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_5x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y2, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y3, Y3
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y4, Y4
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y5, Y5
-	VBROADCASTI128 (R9)(SI*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1637,91 +288,7 @@ average_4x8:
 	VDIVPS (SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_3x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	VBROADCASTI128 16(R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	VBROADCASTI128 (R9)(SI*2), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y4, Y4
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1804,7 +371,7 @@ average_2x8:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1876,7 +443,7 @@ average_1x8:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -1952,7 +519,7 @@ average_2x4:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -2028,7 +595,7 @@ average_2x2:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -2124,985 +691,30 @@ TEXT ·sum_copy_lhs_vv_s_bf16_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, R12
-	CMPQ  32(AX), $0x08
-	JGE   from8
-	CMPQ  32(AX), $0x04
-	JGE   from4
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
+from3:
 	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
-	// Width 104 to 112.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_14x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_14x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_14x8
-
-start_14x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-	VMOVAPS Y1, Y14
-
-edge_14x8:
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y1, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y2, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y3, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y4, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y5, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y6, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y7, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y8, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y9, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y10, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y11, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y12, Y12
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y13, Y13
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VADDPS         Y15, Y14, Y14
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, 384(R8)
-	VMOVUPS Y14, (R8)(SI*4)
-
-next_14x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y1, (R8)
-	VMOVNTPS Y2, 32(R8)
-	VMOVNTPS Y3, 64(R8)
-	VMOVNTPS Y4, 96(R8)
-	VMOVNTPS Y5, 128(R8)
-	VMOVNTPS Y6, 160(R8)
-	VMOVNTPS Y7, 192(R8)
-	VMOVNTPS Y8, 224(R8)
-	VMOVNTPS Y9, 256(R8)
-	VMOVNTPS Y10, 288(R8)
-	VMOVNTPS Y11, 320(R8)
-	VMOVNTPS Y12, 352(R8)
-	VMOVNTPS Y13, 384(R8)
-	VMOVNTPS Y14, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	VMOVAPS      Y1, Y14
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      384(R8), Y13
-	VMOVUPS      (R8)(SI*4), Y14
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS (SP), Y1, Y1
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	VDIVPS (SP), Y13, Y13
-	VDIVPS (SP), Y14, Y14
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_13x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-	VMOVAPS Y2, Y14
-
-edge_13x8:
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y2, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y3, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y4, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y5, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y6, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y7, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y8, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y9, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y10, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y11, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y12, Y12
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y13, Y13
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VADDPS         Y15, Y14, Y14
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, 352(R8)
-	VMOVUPS Y14, (R8)(SI*4)
-
-next_13x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	VMOVAPS      Y2, Y14
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      352(R8), Y13
-	VMOVUPS      (R8)(SI*4), Y14
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	VDIVPS (SP), Y13, Y13
-	VDIVPS (SP), Y14, Y14
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_12x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y2, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y3, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y4, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y5, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y6, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y7, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y8, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y9, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y10, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y11, Y11
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VADDPS         Y14, Y13, Y13
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	VDIVPS (SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_11x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y2, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y3, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y4, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y5, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y6, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y7, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y8, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y9, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y10, Y10
-	VBROADCASTI128 144(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y11, Y11
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VADDPS         Y13, Y12, Y12
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	VDIVPS (SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_10x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y2, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y3, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y4, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y5, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y6, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y7, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y8, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y9, Y9
-	VBROADCASTI128 128(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y10, Y10
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VADDPS         Y12, Y11, Y11
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	VDIVPS (SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_9x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y2, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y3, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y4, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y5, Y5
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y6, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y7, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y8, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y9, Y9
-	VBROADCASTI128 (R9)(SI*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VADDPS         Y11, Y10, Y10
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	VDIVPS (SP), Y9, Y9
-	VDIVPS (SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3232,321 +844,7 @@ average_8x8:
 	VDIVPS (SP), Y9, Y9
 	JMP    store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_7x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y2, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y3, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y4, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y5, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y6, Y6
-	VBROADCASTI128 80(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y7, Y7
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VADDPS         Y9, Y8, Y8
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	VDIVPS (SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_6x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y2, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y3, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y4, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y5, Y5
-	VBROADCASTI128 64(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y6, Y6
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VADDPS         Y8, Y7, Y7
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	VDIVPS (SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_5x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y2, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y3, Y3
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y4, Y4
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y5, Y5
-	VBROADCASTI128 (R9)(SI*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	VDIVPS (SP), Y5, Y5
-	VDIVPS (SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3640,84 +938,7 @@ average_4x8:
 	VDIVPS (SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_3x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	VBROADCASTI128 16(R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	VBROADCASTI128 (R9)(SI*2), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y4, Y4
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	VDIVPS (SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3793,7 +1014,7 @@ average_2x8:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3858,7 +1079,7 @@ average_1x8:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3927,7 +1148,7 @@ average_2x4:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3996,7 +1217,7 @@ average_2x2:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -4077,901 +1298,30 @@ TEXT ·max_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	CMPQ 32(AX), $0x02
-	JGE  from2
+	CMPQ 32(AX), $0x03
+	JGE  from3
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
+from3:
 	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_14x8
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y0, Y14, Y0
-	VORPS          Y15, Y0, Y0
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y1, Y14, Y1
-	VORPS          Y15, Y1, Y1
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 176(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 192(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_13x8
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y1, Y14, Y1
-	VORPS          Y15, Y1, Y1
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 176(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_12x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_11x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y2, Y13, Y2
-	VORPS          Y14, Y2, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y3, Y13, Y3
-	VORPS          Y14, Y3, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y4, Y13, Y4
-	VORPS          Y14, Y4, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y5, Y13, Y5
-	VORPS          Y14, Y5, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y6, Y13, Y6
-	VORPS          Y14, Y6, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y7, Y13, Y7
-	VORPS          Y14, Y7, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y8, Y13, Y8
-	VORPS          Y14, Y8, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y9, Y13, Y9
-	VORPS          Y14, Y9, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y10, Y13, Y10
-	VORPS          Y14, Y10, Y10
-	VBROADCASTI128 144(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y11, Y13, Y11
-	VORPS          Y14, Y11, Y11
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y12, Y13, Y12
-	VORPS          Y14, Y12, Y12
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_10x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y2, Y12, Y2
-	VORPS          Y13, Y2, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y3, Y12, Y3
-	VORPS          Y13, Y3, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y4, Y12, Y4
-	VORPS          Y13, Y4, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y5, Y12, Y5
-	VORPS          Y13, Y5, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y6, Y12, Y6
-	VORPS          Y13, Y6, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y7, Y12, Y7
-	VORPS          Y13, Y7, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y8, Y12, Y8
-	VORPS          Y13, Y8, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y9, Y12, Y9
-	VORPS          Y13, Y9, Y9
-	VBROADCASTI128 128(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y10, Y12, Y10
-	VORPS          Y13, Y10, Y10
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y11, Y12, Y11
-	VORPS          Y13, Y11, Y11
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_9x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y2, Y11, Y2
-	VORPS          Y12, Y2, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y3, Y11, Y3
-	VORPS          Y12, Y3, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y4, Y11, Y4
-	VORPS          Y12, Y4, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y5, Y11, Y5
-	VORPS          Y12, Y5, Y5
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y6, Y11, Y6
-	VORPS          Y12, Y6, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y7, Y11, Y7
-	VORPS          Y12, Y7, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y8, Y11, Y8
-	VORPS          Y12, Y8, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y9, Y11, Y9
-	VORPS          Y12, Y9, Y9
-	VBROADCASTI128 (R9)(SI*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y10, Y11, Y10
-	VORPS          Y12, Y10, Y10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5087,275 +1437,7 @@ empty_8x8:
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_7x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y2, Y9, Y2
-	VORPS          Y10, Y2, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y3, Y9, Y3
-	VORPS          Y10, Y3, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y4, Y9, Y4
-	VORPS          Y10, Y4, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y5, Y9, Y5
-	VORPS          Y10, Y5, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y6, Y9, Y6
-	VORPS          Y10, Y6, Y6
-	VBROADCASTI128 80(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y7, Y9, Y7
-	VORPS          Y10, Y7, Y7
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y8, Y9, Y8
-	VORPS          Y10, Y8, Y8
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_6x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y2, Y8, Y2
-	VORPS          Y9, Y2, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y3, Y8, Y3
-	VORPS          Y9, Y3, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y4, Y8, Y4
-	VORPS          Y9, Y4, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y5, Y8, Y5
-	VORPS          Y9, Y5, Y5
-	VBROADCASTI128 64(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y6, Y8, Y6
-	VORPS          Y9, Y6, Y6
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y7, Y8, Y7
-	VORPS          Y9, Y7, Y7
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_5x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y2, Y7, Y2
-	VORPS          Y8, Y2, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y3, Y7, Y3
-	VORPS          Y8, Y3, Y3
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y4, Y7, Y4
-	VORPS          Y8, Y4, Y4
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y5, Y7, Y5
-	VORPS          Y8, Y5, Y5
-	VBROADCASTI128 (R9)(SI*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y6, Y7, Y6
-	VORPS          Y8, Y6, Y6
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5434,67 +1516,7 @@ empty_4x8:
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_3x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMAXPS         Y2, Y5, Y2
-	VORPS          Y6, Y2, Y2
-	VBROADCASTI128 16(R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMAXPS         Y3, Y5, Y3
-	VORPS          Y6, Y3, Y3
-	VBROADCASTI128 (R9)(SI*2), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMAXPS         Y4, Y5, Y4
-	VORPS          Y6, Y4, Y4
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5555,7 +1577,7 @@ empty_2x8:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5605,7 +1627,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5657,7 +1679,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5709,7 +1731,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6217,845 +2239,30 @@ TEXT ·max_copy_lhs_vv_s_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, R12
-	CMPQ  32(AX), $0x08
-	JGE   from8
-	CMPQ  32(AX), $0x04
-	JGE   from4
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
+from3:
 	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_14x8
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y0, Y14, Y0
-	VORPS          Y15, Y0, Y0
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y1, Y14, Y1
-	VORPS          Y15, Y1, Y1
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 176(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 192(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_13x8
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y1, Y14, Y1
-	VORPS          Y15, Y1, Y1
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 176(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_12x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMAXPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_11x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y2, Y13, Y2
-	VORPS          Y14, Y2, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y3, Y13, Y3
-	VORPS          Y14, Y3, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y4, Y13, Y4
-	VORPS          Y14, Y4, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y5, Y13, Y5
-	VORPS          Y14, Y5, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y6, Y13, Y6
-	VORPS          Y14, Y6, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y7, Y13, Y7
-	VORPS          Y14, Y7, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y8, Y13, Y8
-	VORPS          Y14, Y8, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y9, Y13, Y9
-	VORPS          Y14, Y9, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y10, Y13, Y10
-	VORPS          Y14, Y10, Y10
-	VBROADCASTI128 144(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y11, Y13, Y11
-	VORPS          Y14, Y11, Y11
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMAXPS         Y12, Y13, Y12
-	VORPS          Y14, Y12, Y12
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_10x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y2, Y12, Y2
-	VORPS          Y13, Y2, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y3, Y12, Y3
-	VORPS          Y13, Y3, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y4, Y12, Y4
-	VORPS          Y13, Y4, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y5, Y12, Y5
-	VORPS          Y13, Y5, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y6, Y12, Y6
-	VORPS          Y13, Y6, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y7, Y12, Y7
-	VORPS          Y13, Y7, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y8, Y12, Y8
-	VORPS          Y13, Y8, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y9, Y12, Y9
-	VORPS          Y13, Y9, Y9
-	VBROADCASTI128 128(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y10, Y12, Y10
-	VORPS          Y13, Y10, Y10
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMAXPS         Y11, Y12, Y11
-	VORPS          Y13, Y11, Y11
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_9x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y2, Y11, Y2
-	VORPS          Y12, Y2, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y3, Y11, Y3
-	VORPS          Y12, Y3, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y4, Y11, Y4
-	VORPS          Y12, Y4, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y5, Y11, Y5
-	VORPS          Y12, Y5, Y5
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y6, Y11, Y6
-	VORPS          Y12, Y6, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y7, Y11, Y7
-	VORPS          Y12, Y7, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y8, Y11, Y8
-	VORPS          Y12, Y8, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y9, Y11, Y9
-	VORPS          Y12, Y9, Y9
-	VBROADCASTI128 (R9)(SI*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMAXPS         Y10, Y11, Y10
-	VORPS          Y12, Y10, Y10
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7163,251 +2370,7 @@ empty_8x8:
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_7x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y2, Y9, Y2
-	VORPS          Y10, Y2, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y3, Y9, Y3
-	VORPS          Y10, Y3, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y4, Y9, Y4
-	VORPS          Y10, Y4, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y5, Y9, Y5
-	VORPS          Y10, Y5, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y6, Y9, Y6
-	VORPS          Y10, Y6, Y6
-	VBROADCASTI128 80(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y7, Y9, Y7
-	VORPS          Y10, Y7, Y7
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMAXPS         Y8, Y9, Y8
-	VORPS          Y10, Y8, Y8
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_6x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y2, Y8, Y2
-	VORPS          Y9, Y2, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y3, Y8, Y3
-	VORPS          Y9, Y3, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y4, Y8, Y4
-	VORPS          Y9, Y4, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y5, Y8, Y5
-	VORPS          Y9, Y5, Y5
-	VBROADCASTI128 64(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y6, Y8, Y6
-	VORPS          Y9, Y6, Y6
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMAXPS         Y7, Y8, Y7
-	VORPS          Y9, Y7, Y7
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ R11, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R12
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_5x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y2, Y7, Y2
-	VORPS          Y8, Y2, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y3, Y7, Y3
-	VORPS          Y8, Y3, Y3
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y4, Y7, Y4
-	VORPS          Y8, Y4, Y4
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y5, Y7, Y5
-	VORPS          Y8, Y5, Y5
-	VBROADCASTI128 (R9)(SI*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMAXPS         Y6, Y7, Y6
-	VORPS          Y8, Y6, Y6
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7479,60 +2442,7 @@ empty_4x8:
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_3x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMAXPS         Y2, Y5, Y2
-	VORPS          Y6, Y2, Y2
-	VBROADCASTI128 16(R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMAXPS         Y3, Y5, Y3
-	VORPS          Y6, Y3, Y3
-	VBROADCASTI128 (R9)(SI*2), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMAXPS         Y4, Y5, Y4
-	VORPS          Y6, Y4, Y4
-	ADDQ           R10, R9
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7586,7 +2496,7 @@ empty_2x8:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7629,7 +2539,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7674,7 +2584,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7719,7 +2629,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7776,901 +2686,30 @@ TEXT ·min_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	CMPQ 32(AX), $0x02
-	JGE  from2
+	CMPQ 32(AX), $0x03
+	JGE  from3
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
+from3:
 	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
-
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0d
-	JGE  tile13
-	JMP  tile12
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
-
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_14x8
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y0, Y14, Y0
-	VORPS          Y15, Y0, Y0
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y1, Y14, Y1
-	VORPS          Y15, Y1, Y1
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 176(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 192(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_13x8
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y1, Y14, Y1
-	VORPS          Y15, Y1, Y1
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 176(R9), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_12x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y2, Y14, Y2
-	VORPS          Y15, Y2, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y3, Y14, Y3
-	VORPS          Y15, Y3, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y4, Y14, Y4
-	VORPS          Y15, Y4, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y5, Y14, Y5
-	VORPS          Y15, Y5, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y6, Y14, Y6
-	VORPS          Y15, Y6, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y7, Y14, Y7
-	VORPS          Y15, Y7, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y8, Y14, Y8
-	VORPS          Y15, Y8, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y9, Y14, Y9
-	VORPS          Y15, Y9, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y10, Y14, Y10
-	VORPS          Y15, Y10, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y11, Y14, Y11
-	VORPS          Y15, Y11, Y11
-	VBROADCASTI128 160(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y12, Y14, Y12
-	VORPS          Y15, Y12, Y12
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VCMPPS         $0x03, Y14, Y14, Y15
-	VMINPS         Y13, Y14, Y13
-	VORPS          Y15, Y13, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_11x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y2, Y13, Y2
-	VORPS          Y14, Y2, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y3, Y13, Y3
-	VORPS          Y14, Y3, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y4, Y13, Y4
-	VORPS          Y14, Y4, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y5, Y13, Y5
-	VORPS          Y14, Y5, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y6, Y13, Y6
-	VORPS          Y14, Y6, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y7, Y13, Y7
-	VORPS          Y14, Y7, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y8, Y13, Y8
-	VORPS          Y14, Y8, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y9, Y13, Y9
-	VORPS          Y14, Y9, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y10, Y13, Y10
-	VORPS          Y14, Y10, Y10
-	VBROADCASTI128 144(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y11, Y13, Y11
-	VORPS          Y14, Y11, Y11
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VCMPPS         $0x03, Y13, Y13, Y14
-	VMINPS         Y12, Y13, Y12
-	VORPS          Y14, Y12, Y12
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_10x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y2, Y12, Y2
-	VORPS          Y13, Y2, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y3, Y12, Y3
-	VORPS          Y13, Y3, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y4, Y12, Y4
-	VORPS          Y13, Y4, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y5, Y12, Y5
-	VORPS          Y13, Y5, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y6, Y12, Y6
-	VORPS          Y13, Y6, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y7, Y12, Y7
-	VORPS          Y13, Y7, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y8, Y12, Y8
-	VORPS          Y13, Y8, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y9, Y12, Y9
-	VORPS          Y13, Y9, Y9
-	VBROADCASTI128 128(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y10, Y12, Y10
-	VORPS          Y13, Y10, Y10
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VCMPPS         $0x03, Y12, Y12, Y13
-	VMINPS         Y11, Y12, Y11
-	VORPS          Y13, Y11, Y11
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_9x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y2, Y11, Y2
-	VORPS          Y12, Y2, Y2
-	VBROADCASTI128 16(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y3, Y11, Y3
-	VORPS          Y12, Y3, Y3
-	VBROADCASTI128 32(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y4, Y11, Y4
-	VORPS          Y12, Y4, Y4
-	VBROADCASTI128 48(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y5, Y11, Y5
-	VORPS          Y12, Y5, Y5
-	VBROADCASTI128 64(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y6, Y11, Y6
-	VORPS          Y12, Y6, Y6
-	VBROADCASTI128 80(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y7, Y11, Y7
-	VORPS          Y12, Y7, Y7
-	VBROADCASTI128 96(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y8, Y11, Y8
-	VORPS          Y12, Y8, Y8
-	VBROADCASTI128 112(R9), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y9, Y11, Y9
-	VORPS          Y12, Y9, Y9
-	VBROADCASTI128 (R9)(SI*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VCMPPS         $0x03, Y11, Y11, Y12
-	VMINPS         Y10, Y11, Y10
-	VORPS          Y12, Y10, Y10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -8786,275 +2825,7 @@ empty_8x8:
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_7x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y2, Y9, Y2
-	VORPS          Y10, Y2, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y3, Y9, Y3
-	VORPS          Y10, Y3, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y4, Y9, Y4
-	VORPS          Y10, Y4, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y5, Y9, Y5
-	VORPS          Y10, Y5, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y6, Y9, Y6
-	VORPS          Y10, Y6, Y6
-	VBROADCASTI128 80(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y7, Y9, Y7
-	VORPS          Y10, Y7, Y7
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VCMPPS         $0x03, Y9, Y9, Y10
-	VMINPS         Y8, Y9, Y8
-	VORPS          Y10, Y8, Y8
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_6x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMINPS         Y2, Y8, Y2
-	VORPS          Y9, Y2, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMINPS         Y3, Y8, Y3
-	VORPS          Y9, Y3, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMINPS         Y4, Y8, Y4
-	VORPS          Y9, Y4, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMINPS         Y5, Y8, Y5
-	VORPS          Y9, Y5, Y5
-	VBROADCASTI128 64(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMINPS         Y6, Y8, Y6
-	VORPS          Y9, Y6, Y6
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VCMPPS         $0x03, Y8, Y8, Y9
-	VMINPS         Y7, Y8, Y7
-	VORPS          Y9, Y7, Y7
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_5x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMINPS         Y2, Y7, Y2
-	VORPS          Y8, Y2, Y2
-	VBROADCASTI128 16(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMINPS         Y3, Y7, Y3
-	VORPS          Y8, Y3, Y3
-	VBROADCASTI128 32(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMINPS         Y4, Y7, Y4
-	VORPS          Y8, Y4, Y4
-	VBROADCASTI128 48(R9), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMINPS         Y5, Y7, Y5
-	VORPS          Y8, Y5, Y5
-	VBROADCASTI128 (R9)(SI*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x03, Y7, Y7, Y8
-	VMINPS         Y6, Y7, Y6
-	VORPS          Y8, Y6, Y6
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9133,67 +2904,7 @@ empty_4x8:
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_3x8
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMINPS         Y2, Y5, Y2
-	VORPS          Y6, Y2, Y2
-	VBROADCASTI128 16(R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMINPS         Y3, Y5, Y3
-	VORPS          Y6, Y3, Y3
-	VBROADCASTI128 (R9)(SI*2), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x03, Y5, Y5, Y6
-	VMINPS         Y4, Y5, Y4
-	VORPS          Y6, Y4, Y4
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9254,7 +2965,7 @@ empty_2x8:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9304,7 +3015,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9356,7 +3067,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9408,7 +3119,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -33701,1130 +27412,52 @@ TEXT ·sum_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_14x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_14x8
-
-start_14x8:
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y0
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   BX, X0, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y0
-	VMOVUPS      32(R8), Y1
-	VMOVUPS      64(R8), Y2
-	VMOVUPS      96(R8), Y3
-	VMOVUPS      128(R8), Y4
-	VMOVUPS      160(R8), Y5
-	VMOVUPS      192(R8), Y6
-	VMOVUPS      224(R8), Y7
-	VMOVUPS      256(R8), Y8
-	VMOVUPS      288(R8), Y9
-	VMOVUPS      320(R8), Y10
-	VMOVUPS      352(R8), Y11
-	VMOVUPS      384(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS 24(SP), Y0, Y0
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	VDIVPS 24(SP), Y13, Y13
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_13x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_13x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	VDIVPS 24(SP), Y13, Y13
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_12x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	VDIVPS 24(SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_11x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y11
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y12
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_10x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y10
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y11
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_9x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y9
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -34973,378 +27606,7 @@ average_8x8:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_7x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VBROADCASTI128 (R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y2
-	VBROADCASTI128 16(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y3
-	VBROADCASTI128 32(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y4
-	VBROADCASTI128 48(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y5
-	VBROADCASTI128 64(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y6
-	VBROADCASTI128 80(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y7
-	VBROADCASTI128 (R9)(SI*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y8
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_6x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y6
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y7
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_5x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35456,102 +27718,7 @@ average_4x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_3x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y2
-	VBROADCASTI128 16(R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R9)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35645,7 +27812,7 @@ average_2x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35728,7 +27895,7 @@ average_1x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35815,7 +27982,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35902,7 +28069,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35978,7 +28145,7 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile7:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36127,7 +28294,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile8:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36280,7 +28447,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile9:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36441,7 +28608,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile10:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36553,7 +28720,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile11:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36696,1082 +28863,52 @@ TEXT ·sum_mul_vs_gs_bf16_int64_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_14x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_14x8
-
-start_14x8:
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y0
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   BX, X0, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y0
-	VMOVUPS      32(R8), Y1
-	VMOVUPS      64(R8), Y2
-	VMOVUPS      96(R8), Y3
-	VMOVUPS      128(R8), Y4
-	VMOVUPS      160(R8), Y5
-	VMOVUPS      192(R8), Y6
-	VMOVUPS      224(R8), Y7
-	VMOVUPS      256(R8), Y8
-	VMOVUPS      288(R8), Y9
-	VMOVUPS      320(R8), Y10
-	VMOVUPS      352(R8), Y11
-	VMOVUPS      384(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS 8(SP), Y0, Y0
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_13x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y14
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y14, Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_13x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_12x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_11x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y11
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y12
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_10x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y10
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y11
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_9x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y9
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y10
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -37912,354 +29049,7 @@ average_8x8:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_7x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VBROADCASTI128 (R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y2
-	VBROADCASTI128 16(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y3
-	VBROADCASTI128 32(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y4
-	VBROADCASTI128 48(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y5
-	VBROADCASTI128 64(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y6
-	VBROADCASTI128 80(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y7
-	VBROADCASTI128 (R9)(SI*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y8
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_6x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y6
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y7
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_5x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38363,94 +29153,7 @@ average_4x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_3x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VPBROADCASTW   (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y2
-	VBROADCASTI128 16(R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R9)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38536,7 +29239,7 @@ average_2x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38611,7 +29314,7 @@ average_1x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38690,7 +29393,7 @@ average_2x4:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38769,7 +29472,7 @@ average_2x2:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38837,7 +29540,7 @@ average_1x1:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile7:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38978,7 +29681,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile8:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39123,7 +29826,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile9:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39276,7 +29979,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile10:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39380,7 +30083,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile11:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -63980,1124 +54683,52 @@ TEXT ·sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_14x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_14x8
-
-start_14x8:
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y0
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   BX, X0, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y0
-	VMOVUPS      32(R8), Y1
-	VMOVUPS      64(R8), Y2
-	VMOVUPS      96(R8), Y3
-	VMOVUPS      128(R8), Y4
-	VMOVUPS      160(R8), Y5
-	VMOVUPS      192(R8), Y6
-	VMOVUPS      224(R8), Y7
-	VMOVUPS      256(R8), Y8
-	VMOVUPS      288(R8), Y9
-	VMOVUPS      320(R8), Y10
-	VMOVUPS      352(R8), Y11
-	VMOVUPS      384(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS 24(SP), Y0, Y0
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	VDIVPS 24(SP), Y13, Y13
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_13x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_13x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	VDIVPS 24(SP), Y13, Y13
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_12x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	VDIVPS 24(SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_11x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y13
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y11
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y12
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	VDIVPS 24(SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_10x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y12
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y10
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y11
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	VDIVPS 24(SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_9x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y11
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y9
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	VDIVPS 24(SP), Y9, Y9
-	VDIVPS 24(SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65245,375 +54876,7 @@ average_8x8:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_7x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y9
-	VBROADCASTI128 (R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y2
-	VBROADCASTI128 16(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y3
-	VBROADCASTI128 32(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y4
-	VBROADCASTI128 48(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y5
-	VBROADCASTI128 64(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y6
-	VBROADCASTI128 80(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y7
-	VBROADCASTI128 (R9)(SI*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y8
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	VDIVPS 24(SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_6x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y8
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y6
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y7
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	VDIVPS 24(SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_5x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y7
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	VDIVPS 24(SP), Y5, Y5
-	VDIVPS 24(SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65724,101 +54987,7 @@ average_4x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_3x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y2
-	VBROADCASTI128 16(R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R9)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	VDIVPS 24(SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65911,7 +55080,7 @@ average_2x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65993,7 +55162,7 @@ average_1x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66079,7 +55248,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66165,7 +55334,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66240,7 +55409,7 @@ average_1x1:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile7:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66387,7 +55556,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile8:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66536,7 +55705,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile9:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66689,7 +55858,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile10:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66799,7 +55968,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile11:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66938,1076 +56107,52 @@ TEXT ·sum_dlhs_copy_lhs_vv_mean_gs_bf16_int64_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
-
-from13:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	JMP  tile13
-
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
-
-from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
-
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
-
-from19:
-	CMPQ 32(AX), $0x14
-	JGE  from20
-	JMP  tile19
-
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
-	// Width 104 to 112.
-	MOVQ 56(AX), SI
-	SUBQ $0x08, SI
-
-row_14x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_14x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_14x8
-
-start_14x8:
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVAPS Y0, Y1
-	VMOVAPS Y0, Y2
-	VMOVAPS Y0, Y3
-	VMOVAPS Y0, Y4
-	VMOVAPS Y0, Y5
-	VMOVAPS Y0, Y6
-	VMOVAPS Y0, Y7
-	VMOVAPS Y0, Y8
-	VMOVAPS Y0, Y9
-	VMOVAPS Y0, Y10
-	VMOVAPS Y0, Y11
-	VMOVAPS Y0, Y12
-	VMOVAPS Y0, Y13
-
-edge_14x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y0
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 192(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_14x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_14x8
-
-store_14x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_14x8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	VMOVUPS Y4, 128(R8)
-	VMOVUPS Y5, 160(R8)
-	VMOVUPS Y6, 192(R8)
-	VMOVUPS Y7, 224(R8)
-	VMOVUPS Y8, 256(R8)
-	VMOVUPS Y9, 288(R8)
-	VMOVUPS Y10, 320(R8)
-	VMOVUPS Y11, 352(R8)
-	VMOVUPS Y12, 384(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_14x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_14x8
-	VZEROUPPER
-	RET
-
-bypass_14x8:
-	VMOVNTPS Y0, (R8)
-	VMOVNTPS Y1, 32(R8)
-	VMOVNTPS Y2, 64(R8)
-	VMOVNTPS Y3, 96(R8)
-	VMOVNTPS Y4, 128(R8)
-	VMOVNTPS Y5, 160(R8)
-	VMOVNTPS Y6, 192(R8)
-	VMOVNTPS Y7, 224(R8)
-	VMOVNTPS Y8, 256(R8)
-	VMOVNTPS Y9, 288(R8)
-	VMOVNTPS Y10, 320(R8)
-	VMOVNTPS Y11, 352(R8)
-	VMOVNTPS Y12, 384(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_14x8
-
-empty_14x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_14x8
-	VBROADCASTSS 80(AX), Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	VMOVAPS      Y0, Y8
-	VMOVAPS      Y0, Y9
-	VMOVAPS      Y0, Y10
-	VMOVAPS      Y0, Y11
-	VMOVAPS      Y0, Y12
-	VMOVAPS      Y0, Y13
-	JMP          store_14x8
-
-modes_14x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   BX, X0, X0
-	VBROADCASTSS X0, Y0
-	VMOVUPS      Y0, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_14x8
-	VMOVUPS      (R8), Y0
-	VMOVUPS      32(R8), Y1
-	VMOVUPS      64(R8), Y2
-	VMOVUPS      96(R8), Y3
-	VMOVUPS      128(R8), Y4
-	VMOVUPS      160(R8), Y5
-	VMOVUPS      192(R8), Y6
-	VMOVUPS      224(R8), Y7
-	VMOVUPS      256(R8), Y8
-	VMOVUPS      288(R8), Y9
-	VMOVUPS      320(R8), Y10
-	VMOVUPS      352(R8), Y11
-	VMOVUPS      384(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_14x8
-
-average_14x8:
-	VDIVPS 8(SP), Y0, Y0
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_14x8
-
-tile1:
-	// Width 96 to 104.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_13x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_13x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_13x8
-
-start_13x8:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-	VMOVAPS Y1, Y3
-	VMOVAPS Y1, Y4
-	VMOVAPS Y1, Y5
-	VMOVAPS Y1, Y6
-	VMOVAPS Y1, Y7
-	VMOVAPS Y1, Y8
-	VMOVAPS Y1, Y9
-	VMOVAPS Y1, Y10
-	VMOVAPS Y1, Y11
-	VMOVAPS Y1, Y12
-	VMOVAPS Y1, Y13
-
-edge_13x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     192(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y1
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 176(R9), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        bfloat_shuffle<>+0(SB), Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_13x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_13x8
-
-store_13x8:
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	VMOVUPS Y3, 64(R8)
-	VMOVUPS Y4, 96(R8)
-	VMOVUPS Y5, 128(R8)
-	VMOVUPS Y6, 160(R8)
-	VMOVUPS Y7, 192(R8)
-	VMOVUPS Y8, 224(R8)
-	VMOVUPS Y9, 256(R8)
-	VMOVUPS Y10, 288(R8)
-	VMOVUPS Y11, 320(R8)
-	VMOVUPS Y12, 352(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_13x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_13x8
-	VZEROUPPER
-	RET
-
-empty_13x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_13x8
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	VMOVAPS      Y1, Y3
-	VMOVAPS      Y1, Y4
-	VMOVAPS      Y1, Y5
-	VMOVAPS      Y1, Y6
-	VMOVAPS      Y1, Y7
-	VMOVAPS      Y1, Y8
-	VMOVAPS      Y1, Y9
-	VMOVAPS      Y1, Y10
-	VMOVAPS      Y1, Y11
-	VMOVAPS      Y1, Y12
-	VMOVAPS      Y1, Y13
-	JMP          store_13x8
-
-modes_13x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_13x8
-	VMOVUPS      (R8), Y1
-	VMOVUPS      32(R8), Y2
-	VMOVUPS      64(R8), Y3
-	VMOVUPS      96(R8), Y4
-	VMOVUPS      128(R8), Y5
-	VMOVUPS      160(R8), Y6
-	VMOVUPS      192(R8), Y7
-	VMOVUPS      224(R8), Y8
-	VMOVUPS      256(R8), Y9
-	VMOVUPS      288(R8), Y10
-	VMOVUPS      320(R8), Y11
-	VMOVUPS      352(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_13x8
-
-average_13x8:
-	VDIVPS 8(SP), Y1, Y1
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_13x8
-
-tile2:
-	// Width 88 to 96.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_12x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_12x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_12x8
-
-start_12x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-	VMOVAPS Y2, Y13
-
-edge_12x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y14
-	VBROADCASTI128 (R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y2
-	VBROADCASTI128 16(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y3
-	VBROADCASTI128 32(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y4
-	VBROADCASTI128 48(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y5
-	VBROADCASTI128 64(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y6
-	VBROADCASTI128 80(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y7
-	VBROADCASTI128 96(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y8
-	VBROADCASTI128 112(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y9
-	VBROADCASTI128 128(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y10
-	VBROADCASTI128 144(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y11
-	VBROADCASTI128 160(R9), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y12
-	VBROADCASTI128 (R9)(SI*2), Y15
-	VPSHUFB        Y1, Y15, Y15
-	VFMADD231PS    Y14, Y15, Y13
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_12x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_12x8
-
-store_12x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_12x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, 320(R8)
-	VMOVUPS Y13, (R8)(SI*4)
-
-next_12x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_12x8
-	VZEROUPPER
-	RET
-
-bypass_12x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, 288(R8)
-	VMOVNTPS Y12, 320(R8)
-	VMOVNTPS Y13, (R8)(SI*4)
-	JMP      next_12x8
-
-empty_12x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_12x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	VMOVAPS      Y2, Y13
-	JMP          store_12x8
-
-modes_12x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_12x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      320(R8), Y12
-	VMOVUPS      (R8)(SI*4), Y13
-	JMP          edge_12x8
-
-average_12x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	VDIVPS 8(SP), Y13, Y13
-	JMP    store_12x8
-
-tile3:
-	// Width 80 to 88.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_11x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_11x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_11x8
-
-start_11x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-	VMOVAPS Y2, Y12
-
-edge_11x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y13
-	VBROADCASTI128 (R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y2
-	VBROADCASTI128 16(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y3
-	VBROADCASTI128 32(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y4
-	VBROADCASTI128 48(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y5
-	VBROADCASTI128 64(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y6
-	VBROADCASTI128 80(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y7
-	VBROADCASTI128 96(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y8
-	VBROADCASTI128 112(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y9
-	VBROADCASTI128 128(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y10
-	VBROADCASTI128 144(R9), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y11
-	VBROADCASTI128 (R9)(SI*2), Y14
-	VPSHUFB        Y1, Y14, Y14
-	VFMADD231PS    Y13, Y14, Y12
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_11x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_11x8
-
-store_11x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, 288(R8)
-	VMOVUPS Y12, (R8)(SI*4)
-
-next_11x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_11x8
-	VZEROUPPER
-	RET
-
-empty_11x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_11x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	VMOVAPS      Y2, Y12
-	JMP          store_11x8
-
-modes_11x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_11x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      288(R8), Y11
-	VMOVUPS      (R8)(SI*4), Y12
-	JMP          edge_11x8
-
-average_11x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	VDIVPS 8(SP), Y12, Y12
-	JMP    store_11x8
-
-tile4:
-	// Width 72 to 80.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_10x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_10x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_10x8
-
-start_10x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-	VMOVAPS Y2, Y11
-
-edge_10x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y12
-	VBROADCASTI128 (R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y2
-	VBROADCASTI128 16(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y3
-	VBROADCASTI128 32(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y4
-	VBROADCASTI128 48(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y5
-	VBROADCASTI128 64(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y6
-	VBROADCASTI128 80(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y7
-	VBROADCASTI128 96(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y8
-	VBROADCASTI128 112(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y9
-	VBROADCASTI128 128(R9), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y10
-	VBROADCASTI128 (R9)(SI*2), Y13
-	VPSHUFB        Y1, Y13, Y13
-	VFMADD231PS    Y12, Y13, Y11
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_10x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_10x8
-
-store_10x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_10x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, 256(R8)
-	VMOVUPS Y11, (R8)(SI*4)
-
-next_10x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_10x8
-	VZEROUPPER
-	RET
-
-bypass_10x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	VMOVNTPS Y10, 256(R8)
-	VMOVNTPS Y11, (R8)(SI*4)
-	JMP      next_10x8
-
-empty_10x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_10x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	VMOVAPS      Y2, Y11
-	JMP          store_10x8
-
-modes_10x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_10x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      256(R8), Y10
-	VMOVUPS      (R8)(SI*4), Y11
-	JMP          edge_10x8
-
-average_10x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	VDIVPS 8(SP), Y11, Y11
-	JMP    store_10x8
-
-tile5:
-	// Width 64 to 72.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_9x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_9x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_9x8
-
-start_9x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-	VMOVAPS Y2, Y9
-	VMOVAPS Y2, Y10
-
-edge_9x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     128(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y11
-	VBROADCASTI128 (R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y2
-	VBROADCASTI128 16(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y3
-	VBROADCASTI128 32(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y4
-	VBROADCASTI128 48(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y5
-	VBROADCASTI128 64(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y6
-	VBROADCASTI128 80(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y7
-	VBROADCASTI128 96(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y8
-	VBROADCASTI128 112(R9), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y9
-	VBROADCASTI128 (R9)(SI*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y11, Y12, Y10
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_9x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_9x8
-
-store_9x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, 192(R8)
-	VMOVUPS Y9, 224(R8)
-	VMOVUPS Y10, (R8)(SI*4)
-
-next_9x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_9x8
-	VZEROUPPER
-	RET
-
-empty_9x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_9x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	VMOVAPS      Y2, Y9
-	VMOVAPS      Y2, Y10
-	JMP          store_9x8
-
-modes_9x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_9x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      224(R8), Y9
-	VMOVUPS      (R8)(SI*4), Y10
-	JMP          edge_9x8
-
-average_9x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	VDIVPS 8(SP), Y9, Y9
-	VDIVPS 8(SP), Y10, Y10
-	JMP    store_9x8
-
-tile6:
 	// Width 56 to 64.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68147,351 +56292,7 @@ average_8x8:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8
 
-tile7:
-	// Width 48 to 56.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_7x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_7x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_7x8
-
-start_7x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-	VMOVAPS Y2, Y8
-
-edge_7x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y9
-	VBROADCASTI128 (R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y2
-	VBROADCASTI128 16(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y3
-	VBROADCASTI128 32(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y4
-	VBROADCASTI128 48(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y5
-	VBROADCASTI128 64(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y6
-	VBROADCASTI128 80(R9), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y7
-	VBROADCASTI128 (R9)(SI*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y9, Y10, Y8
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_7x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_7x8
-
-store_7x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, 160(R8)
-	VMOVUPS Y8, (R8)(SI*4)
-
-next_7x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_7x8
-	VZEROUPPER
-	RET
-
-empty_7x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_7x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	VMOVAPS      Y2, Y8
-	JMP          store_7x8
-
-modes_7x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_7x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      (R8)(SI*4), Y8
-	JMP          edge_7x8
-
-average_7x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	VDIVPS 8(SP), Y8, Y8
-	JMP    store_7x8
-
-tile8:
-	// Width 40 to 48.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_6x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_6x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_6x8
-
-start_6x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-	VMOVAPS Y2, Y7
-
-edge_6x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y8
-	VBROADCASTI128 (R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y2
-	VBROADCASTI128 16(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y3
-	VBROADCASTI128 32(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y4
-	VBROADCASTI128 48(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y5
-	VBROADCASTI128 64(R9), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y6
-	VBROADCASTI128 (R9)(SI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y8, Y9, Y7
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_6x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_6x8
-
-store_6x8:
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_6x8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, 128(R8)
-	VMOVUPS Y7, (R8)(SI*4)
-
-next_6x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_6x8
-	VZEROUPPER
-	RET
-
-bypass_6x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, (R8)(SI*4)
-	JMP      next_6x8
-
-empty_6x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_6x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	VMOVAPS      Y2, Y7
-	JMP          store_6x8
-
-modes_6x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_6x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      (R8)(SI*4), Y7
-	JMP          edge_6x8
-
-average_6x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	VDIVPS 8(SP), Y7, Y7
-	JMP    store_6x8
-
-tile9:
-	// Width 32 to 40.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_5x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_5x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_5x8
-
-start_5x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-	VMOVAPS Y2, Y5
-	VMOVAPS Y2, Y6
-
-edge_5x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y7
-	VBROADCASTI128 (R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y2
-	VBROADCASTI128 16(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 32(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 48(R9), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R9)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_5x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_5x8
-
-store_5x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, 64(R8)
-	VMOVUPS Y5, 96(R8)
-	VMOVUPS Y6, (R8)(SI*4)
-
-next_5x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_5x8
-	VZEROUPPER
-	RET
-
-empty_5x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_5x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	VMOVAPS      Y2, Y5
-	VMOVAPS      Y2, Y6
-	JMP          store_5x8
-
-modes_5x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_5x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      (R8)(SI*4), Y6
-	JMP          edge_5x8
-
-average_5x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	VDIVPS 8(SP), Y5, Y5
-	VDIVPS 8(SP), Y6, Y6
-	JMP    store_5x8
-
-tile10:
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68594,93 +56395,7 @@ average_4x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8
 
-tile11:
-	// Width 16 to 24.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-row_3x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_3x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_3x8
-
-start_3x8:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-	VMOVAPS Y2, Y4
-
-edge_3x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	VBROADCASTSS   (R10), Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y2
-	VBROADCASTI128 16(R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R9)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
-	ADDQ           R15, R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_3x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_3x8
-
-store_3x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	VMOVUPS Y4, (R8)(SI*4)
-
-next_3x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, (SP)
-	JNE  row_3x8
-	VZEROUPPER
-	RET
-
-empty_3x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_3x8
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	VMOVAPS      Y2, Y4
-	JMP          store_3x8
-
-modes_3x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 8(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_3x8
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      (R8)(SI*4), Y4
-	JMP          edge_3x8
-
-average_3x8:
-	VDIVPS 8(SP), Y2, Y2
-	VDIVPS 8(SP), Y3, Y3
-	VDIVPS 8(SP), Y4, Y4
-	JMP    store_3x8
-
-tile12:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68765,7 +56480,7 @@ average_2x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x8
 
-tile13:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68839,7 +56554,7 @@ average_1x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x8
 
-tile14:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68917,7 +56632,7 @@ average_2x4:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x4
 
-tile15:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68995,7 +56710,7 @@ average_2x2:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_2x2
 
-tile16:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69062,7 +56777,7 @@ average_1x1:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_1x1
 
-tile17:
+tile7:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69201,7 +56916,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by4
 
-tile18:
+tile8:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69342,7 +57057,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by2
 
-tile19:
+tile9:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69487,7 +57202,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y9, Y9
 	JMP    store_8x8_by1
 
-tile20:
+tile10:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69589,7 +57304,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_4x8_by2
 
-tile21:
+tile11:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -111965,8 +99680,9 @@ from5:
 
 tile0:
 	// Width 56 to 64.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -111980,95 +99696,71 @@ edge_8x8:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      96(R8), Y5
-	VMOVUPS      128(R8), Y6
-	VMOVUPS      160(R8), Y7
-	VMOVUPS      192(R8), Y8
-	VMOVUPS      (R8)(SI*4), Y9
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      96(R8), Y6
+	VMOVUPS      128(R8), Y7
+	VMOVUPS      160(R8), Y8
+	VMOVUPS      192(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y10
-	VPSRLD       $0x10, Y2, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y11, Y2, Y2
-	VPOR         Y10, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X11
-	VPACKUSDW    X11, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y10
-	VPSRLD       $0x10, Y3, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y11, Y3, Y3
-	VPOR         Y10, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X11
-	VPACKUSDW    X11, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y10
-	VPSRLD       $0x10, Y4, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y4, Y4
-	VPADDD       Y11, Y4, Y4
-	VPOR         Y10, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X11
-	VPACKUSDW    X11, X4, X4
-	VCMPPS       $0x03, Y5, Y5, Y10
-	VPSRLD       $0x10, Y5, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y11, Y5, Y5
-	VPOR         Y10, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X11
-	VPACKUSDW    X11, X5, X5
-	VCMPPS       $0x03, Y6, Y6, Y10
-	VPSRLD       $0x10, Y6, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y6, Y6
-	VPADDD       Y11, Y6, Y6
-	VPOR         Y10, Y6, Y6
-	VPSRLD       $0x10, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X11
-	VPACKUSDW    X11, X6, X6
-	VCMPPS       $0x03, Y7, Y7, Y10
-	VPSRLD       $0x10, Y7, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y7, Y7
-	VPADDD       Y11, Y7, Y7
-	VPOR         Y10, Y7, Y7
-	VPSRLD       $0x10, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X11
-	VPACKUSDW    X11, X7, X7
-	VCMPPS       $0x03, Y8, Y8, Y10
-	VPSRLD       $0x10, Y8, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y8, Y8
-	VPADDD       Y11, Y8, Y8
-	VPOR         Y10, Y8, Y8
-	VPSRLD       $0x10, Y8, Y8
-	VEXTRACTI128 $0x01, Y8, X11
-	VPACKUSDW    X11, X8, X8
-	VCMPPS       $0x03, Y9, Y9, Y10
-	VPSRLD       $0x10, Y9, Y11
-	VPAND        Y0, Y11, Y11
-	VPADDD       Y1, Y9, Y9
-	VPADDD       Y11, Y9, Y9
-	VPOR         Y10, Y9, Y9
-	VPSRLD       $0x10, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X11
-	VPACKUSDW    X11, X9, X9
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, 16(DI)
-	VMOVUPS      X4, 32(DI)
-	VMOVUPS      X5, 48(DI)
-	VMOVUPS      X6, 64(DI)
-	VMOVUPS      X7, 80(DI)
-	VMOVUPS      X8, 96(DI)
-	VMOVUPS      X9, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y11
+	VPUNPCKHQDQ  Y4, Y3, Y12
+	VPAND        Y1, Y12, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y11, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y12, Y3, Y3
+	VPMAXUW      Y12, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPSHUFB      Y0, Y5, Y5
+	VPSHUFB      Y0, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y11
+	VPUNPCKHQDQ  Y6, Y5, Y12
+	VPAND        Y1, Y12, Y5
+	VPOR         Y2, Y5, Y5
+	VPAVGW       Y11, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y12, Y5, Y5
+	VPMAXUW      Y12, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VPSHUFB      Y0, Y7, Y7
+	VPSHUFB      Y0, Y8, Y8
+	VPUNPCKLQDQ  Y8, Y7, Y11
+	VPUNPCKHQDQ  Y8, Y7, Y12
+	VPAND        Y1, Y12, Y7
+	VPOR         Y2, Y7, Y7
+	VPAVGW       Y11, Y7, Y7
+	VPSRLW       $0x0f, Y7, Y7
+	VPADDSW      Y12, Y7, Y7
+	VPMAXUW      Y12, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	VPSHUFB      Y0, Y9, Y9
+	VPSHUFB      Y0, Y10, Y10
+	VPUNPCKLQDQ  Y10, Y9, Y11
+	VPUNPCKHQDQ  Y10, Y9, Y12
+	VPAND        Y1, Y12, Y9
+	VPOR         Y2, Y9, Y9
+	VPAVGW       Y11, Y9, Y9
+	VPSRLW       $0x0f, Y9, Y9
+	VPADDSW      Y12, Y9, Y9
+	VPMAXUW      Y12, Y9, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, 16(DI)
+	VMOVUPS      X5, 32(DI)
+	VMOVUPS      X6, 48(DI)
+	VMOVUPS      X7, 64(DI)
+	VMOVUPS      X8, 80(DI)
+	VMOVUPS      X9, 96(DI)
+	VMOVUPS      X10, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_8x8
@@ -112077,8 +99769,9 @@ edge_8x8:
 
 tile1:
 	// Width 24 to 32.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112091,51 +99784,39 @@ edge_4x8:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	VMOVUPS      32(R8), Y3
-	VMOVUPS      64(R8), Y4
-	VMOVUPS      (R8)(SI*4), Y5
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y6
-	VPSRLD       $0x10, Y2, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y7, Y2, Y2
-	VPOR         Y6, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X7
-	VPACKUSDW    X7, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y6
-	VPSRLD       $0x10, Y3, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y7, Y3, Y3
-	VPOR         Y6, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X7
-	VPACKUSDW    X7, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y6
-	VPSRLD       $0x10, Y4, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y4, Y4
-	VPADDD       Y7, Y4, Y4
-	VPOR         Y6, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X7
-	VPACKUSDW    X7, X4, X4
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VPSRLD       $0x10, Y5, Y7
-	VPAND        Y0, Y7, Y7
-	VPADDD       Y1, Y5, Y5
-	VPADDD       Y7, Y5, Y5
-	VPOR         Y6, Y5, Y5
-	VPSRLD       $0x10, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X7
-	VPACKUSDW    X7, X5, X5
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, 16(DI)
-	VMOVUPS      X4, 32(DI)
-	VMOVUPS      X5, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y7
+	VPUNPCKHQDQ  Y4, Y3, Y8
+	VPAND        Y1, Y8, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y7, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y8, Y3, Y3
+	VPMAXUW      Y8, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPSHUFB      Y0, Y5, Y5
+	VPSHUFB      Y0, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y5, Y7
+	VPUNPCKHQDQ  Y6, Y5, Y8
+	VPAND        Y1, Y8, Y5
+	VPOR         Y2, Y5, Y5
+	VPAVGW       Y7, Y5, Y5
+	VPSRLW       $0x0f, Y5, Y5
+	VPADDSW      Y8, Y5, Y5
+	VPMAXUW      Y8, Y5, Y5
+	VPERMQ       $0xd8, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, 16(DI)
+	VMOVUPS      X5, 32(DI)
+	VMOVUPS      X6, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -112144,8 +99825,9 @@ edge_4x8:
 
 tile2:
 	// Width 8 to 16.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112158,29 +99840,23 @@ edge_2x8:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	VMOVUPS      (R8)(SI*4), Y3
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVUPS      X3, (DI)
+	VMOVUPS      X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -112189,40 +99865,43 @@ edge_2x8:
 
 tile3:
 	// Width 8.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 
 edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R12)(CX*8), DI
-	IMULQ        R10, DI
-	ADDQ         R11, DI
-	VMOVUPS      (R8), Y2
-	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VPSRLD       $0x10, Y2, Y4
-	VPAND        Y0, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y4, Y2, Y2
-	VPOR         Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X4
-	VPACKUSDW    X4, X2, X2
-	VMOVUPS      X2, (DI)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
+	MOVQ        (R13)(CX*8), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  15(BX)
+	MOVQ        (R12)(CX*8), DI
+	IMULQ       R10, DI
+	ADDQ        R11, DI
+	VMOVUPS     (R8), Y3
+	ADDQ        R9, R8
+	VPSHUFB     Y0, Y3, Y3
+	VPUNPCKLQDQ Y3, Y3, Y4
+	VPUNPCKHQDQ Y3, Y3, Y5
+	VPAND       Y1, Y5, Y3
+	VPOR        Y2, Y3, Y3
+	VPAVGW      Y4, Y3, Y3
+	VPSRLW      $0x0f, Y3, Y3
+	VPADDSW     Y5, Y3, Y3
+	VPMAXUW     Y5, Y3, Y3
+	VPERMQ      $0xd8, Y3, Y3
+	VMOVUPS     X3, (DI)
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_1x8
 	VZEROUPPER
 	RET
 
 tile4:
 	// Width 4 to 8.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
@@ -112235,29 +99914,23 @@ edge_2x4:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*4), X3
+	VMOVUPS      (R8), X3
+	VMOVUPS      (R8)(SI*4), X4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVSD       X3, (DI)
+	VMOVSD       X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -112266,8 +99939,9 @@ edge_2x4:
 
 tile5:
 	// Width 2 to 4.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
@@ -112280,29 +99954,23 @@ edge_2x2:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
+	VMOVSD       (R8), X3
+	VMOVSD       (R8)(SI*4), X4
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VPSRLD       $0x10, Y2, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y5, Y2, Y2
-	VPOR         Y4, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X5
-	VPACKUSDW    X5, X2, X2
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y0, Y5, Y5
-	VPADDD       Y1, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VMOVSS       X2, (DI)
-	VMOVSS       X3, (DI)(SI*2)
+	VPSHUFB      Y0, Y3, Y3
+	VPSHUFB      Y0, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y3, Y5
+	VPUNPCKHQDQ  Y4, Y3, Y6
+	VPAND        Y1, Y6, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y5, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y6, Y3, Y3
+	VPMAXUW      Y6, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VMOVSS       X3, (DI)
+	VMOVSS       X4, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -112311,8 +99979,9 @@ edge_2x2:
 
 tile6:
 	// Width 1.
-	VMOVUPS all_0000000100000001<>+0(SB), Y0
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y1
+	VMOVUPS split_halves<>+0(SB), Y0
+	VMOVUPS all_0001000100010001<>+0(SB), Y1
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
 
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -112322,29 +99991,42 @@ edge_1x1:
 	MOVQ         (R12)(CX*8), DI
 	IMULQ        R10, DI
 	ADDQ         R11, DI
-	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R8), Y3
 	ADDQ         R9, R8
-	VCMPPS       $0x03, Y2, Y2, Y3
-	VPSRLD       $0x10, Y2, Y4
-	VPAND        Y0, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPADDD       Y4, Y2, Y2
-	VPOR         Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X4
-	VPACKUSDW    X4, X2, X2
-	VPEXTRW      $0x00, X2, (DI)
+	VPSHUFB      Y0, Y3, Y3
+	VPUNPCKLQDQ  Y3, Y3, Y4
+	VPUNPCKHQDQ  Y3, Y3, Y5
+	VPAND        Y1, Y5, Y3
+	VPOR         Y2, Y3, Y3
+	VPAVGW       Y4, Y3, Y3
+	VPSRLW       $0x0f, Y3, Y3
+	VPADDSW      Y5, Y3, Y3
+	VPMAXUW      Y5, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VPEXTRW      $0x00, X3, (DI)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
 
-DATA all_00007fff00007fff<>+0(SB)/8, $0x00007fff00007fff
-DATA all_00007fff00007fff<>+8(SB)/8, $0x00007fff00007fff
-DATA all_00007fff00007fff<>+16(SB)/8, $0x00007fff00007fff
-DATA all_00007fff00007fff<>+24(SB)/8, $0x00007fff00007fff
-GLOBL all_00007fff00007fff<>(SB), RODATA|NOPTR, $32
+DATA split_halves<>+0(SB)/8, $0x0d0c090805040100
+DATA split_halves<>+8(SB)/8, $0x0f0e0b0a07060302
+DATA split_halves<>+16(SB)/8, $0x0d0c090805040100
+DATA split_halves<>+24(SB)/8, $0x0f0e0b0a07060302
+GLOBL split_halves<>(SB), RODATA|NOPTR, $32
+
+DATA all_0001000100010001<>+0(SB)/8, $0x0001000100010001
+DATA all_0001000100010001<>+8(SB)/8, $0x0001000100010001
+DATA all_0001000100010001<>+16(SB)/8, $0x0001000100010001
+DATA all_0001000100010001<>+24(SB)/8, $0x0001000100010001
+GLOBL all_0001000100010001<>(SB), RODATA|NOPTR, $32
+
+DATA all_7ffe7ffe7ffe7ffe<>+0(SB)/8, $0x7ffe7ffe7ffe7ffe
+DATA all_7ffe7ffe7ffe7ffe<>+8(SB)/8, $0x7ffe7ffe7ffe7ffe
+DATA all_7ffe7ffe7ffe7ffe<>+16(SB)/8, $0x7ffe7ffe7ffe7ffe
+DATA all_7ffe7ffe7ffe7ffe<>+24(SB)/8, $0x7ffe7ffe7ffe7ffe
+GLOBL all_7ffe7ffe7ffe7ffe<>(SB), RODATA|NOPTR, $32
 
 // func map_scatter_add_gs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -112403,8 +100085,9 @@ from5:
 tile0:
 	// Width 56 to 64.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112429,111 +100112,87 @@ edge_8x8:
 	MOVQ           (R12)(CX*8), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         (R9), Y11, Y3
-	VBROADCASTI128 16(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         32(R9), Y11, Y4
-	VBROADCASTI128 32(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         64(R9), Y11, Y5
-	VBROADCASTI128 48(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         96(R9), Y11, Y6
-	VBROADCASTI128 64(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         128(R9), Y11, Y7
-	VBROADCASTI128 80(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         160(R9), Y11, Y8
-	VBROADCASTI128 96(R8), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         192(R9), Y11, Y9
-	VBROADCASTI128 (R8)(SI*2), Y11
-	VPSHUFB        Y0, Y11, Y11
-	VADDPS         (R9)(SI*4), Y11, Y10
+	VBROADCASTI128 (R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         (R9), Y12, Y4
+	VBROADCASTI128 16(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         32(R9), Y12, Y5
+	VBROADCASTI128 32(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         64(R9), Y12, Y6
+	VBROADCASTI128 48(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         96(R9), Y12, Y7
+	VBROADCASTI128 64(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         128(R9), Y12, Y8
+	VBROADCASTI128 80(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         160(R9), Y12, Y9
+	VBROADCASTI128 96(R8), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         192(R9), Y12, Y10
+	VBROADCASTI128 (R8)(SI*2), Y12
+	VPSHUFB        Y0, Y12, Y12
+	VADDPS         (R9)(SI*4), Y12, Y11
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y11
-	VPSRLD         $0x10, Y3, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y12, Y3, Y3
-	VPOR           Y11, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X12
-	VPACKUSDW      X12, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y11
-	VPSRLD         $0x10, Y4, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y12, Y4, Y4
-	VPOR           Y11, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X12
-	VPACKUSDW      X12, X4, X4
-	VCMPPS         $0x03, Y5, Y5, Y11
-	VPSRLD         $0x10, Y5, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y5, Y5
-	VPADDD         Y12, Y5, Y5
-	VPOR           Y11, Y5, Y5
-	VPSRLD         $0x10, Y5, Y5
-	VEXTRACTI128   $0x01, Y5, X12
-	VPACKUSDW      X12, X5, X5
-	VCMPPS         $0x03, Y6, Y6, Y11
-	VPSRLD         $0x10, Y6, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y6, Y6
-	VPADDD         Y12, Y6, Y6
-	VPOR           Y11, Y6, Y6
-	VPSRLD         $0x10, Y6, Y6
-	VEXTRACTI128   $0x01, Y6, X12
-	VPACKUSDW      X12, X6, X6
-	VCMPPS         $0x03, Y7, Y7, Y11
-	VPSRLD         $0x10, Y7, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y7, Y7
-	VPADDD         Y12, Y7, Y7
-	VPOR           Y11, Y7, Y7
-	VPSRLD         $0x10, Y7, Y7
-	VEXTRACTI128   $0x01, Y7, X12
-	VPACKUSDW      X12, X7, X7
-	VCMPPS         $0x03, Y8, Y8, Y11
-	VPSRLD         $0x10, Y8, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y8, Y8
-	VPADDD         Y12, Y8, Y8
-	VPOR           Y11, Y8, Y8
-	VPSRLD         $0x10, Y8, Y8
-	VEXTRACTI128   $0x01, Y8, X12
-	VPACKUSDW      X12, X8, X8
-	VCMPPS         $0x03, Y9, Y9, Y11
-	VPSRLD         $0x10, Y9, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y9, Y9
-	VPADDD         Y12, Y9, Y9
-	VPOR           Y11, Y9, Y9
-	VPSRLD         $0x10, Y9, Y9
-	VEXTRACTI128   $0x01, Y9, X12
-	VPACKUSDW      X12, X9, X9
-	VCMPPS         $0x03, Y10, Y10, Y11
-	VPSRLD         $0x10, Y10, Y12
-	VPAND          Y1, Y12, Y12
-	VPADDD         Y2, Y10, Y10
-	VPADDD         Y12, Y10, Y10
-	VPOR           Y11, Y10, Y10
-	VPSRLD         $0x10, Y10, Y10
-	VEXTRACTI128   $0x01, Y10, X12
-	VPACKUSDW      X12, X10, X10
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, 16(DI)
-	VMOVUPS        X5, 32(DI)
-	VMOVUPS        X6, 48(DI)
-	VMOVUPS        X7, 64(DI)
-	VMOVUPS        X8, 80(DI)
-	VMOVUPS        X9, 96(DI)
-	VMOVUPS        X10, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y12
+	VPUNPCKHQDQ    Y5, Y4, Y13
+	VPAND          Y2, Y13, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y12, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y13, Y4, Y4
+	VPMAXUW        Y13, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y12
+	VPUNPCKHQDQ    Y7, Y6, Y13
+	VPAND          Y2, Y13, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y12, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y13, Y6, Y6
+	VPMAXUW        Y13, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VPSHUFB        Y1, Y8, Y8
+	VPSHUFB        Y1, Y9, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y12
+	VPUNPCKHQDQ    Y9, Y8, Y13
+	VPAND          Y2, Y13, Y8
+	VPOR           Y3, Y8, Y8
+	VPAVGW         Y12, Y8, Y8
+	VPSRLW         $0x0f, Y8, Y8
+	VPADDSW        Y13, Y8, Y8
+	VPMAXUW        Y13, Y8, Y8
+	VPERMQ         $0xd8, Y8, Y8
+	VEXTRACTI128   $0x01, Y8, X9
+	VPSHUFB        Y1, Y10, Y10
+	VPSHUFB        Y1, Y11, Y11
+	VPUNPCKLQDQ    Y11, Y10, Y12
+	VPUNPCKHQDQ    Y11, Y10, Y13
+	VPAND          Y2, Y13, Y10
+	VPOR           Y3, Y10, Y10
+	VPAVGW         Y12, Y10, Y10
+	VPSRLW         $0x0f, Y10, Y10
+	VPADDSW        Y13, Y10, Y10
+	VPMAXUW        Y13, Y10, Y10
+	VPERMQ         $0xd8, Y10, Y10
+	VEXTRACTI128   $0x01, Y10, X11
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, 48(DI)
+	VMOVUPS        X8, 64(DI)
+	VMOVUPS        X9, 80(DI)
+	VMOVUPS        X10, 96(DI)
+	VMOVUPS        X11, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_8x8
@@ -112543,8 +100202,9 @@ edge_8x8:
 tile1:
 	// Width 24 to 32.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112567,59 +100227,47 @@ edge_4x8:
 	MOVQ           (R12)(CX*8), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         (R9), Y7, Y3
-	VBROADCASTI128 16(R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         32(R9), Y7, Y4
-	VBROADCASTI128 32(R8), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         64(R9), Y7, Y5
-	VBROADCASTI128 (R8)(SI*2), Y7
-	VPSHUFB        Y0, Y7, Y7
-	VADDPS         (R9)(SI*4), Y7, Y6
+	VBROADCASTI128 (R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         (R9), Y8, Y4
+	VBROADCASTI128 16(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         32(R9), Y8, Y5
+	VBROADCASTI128 32(R8), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         64(R9), Y8, Y6
+	VBROADCASTI128 (R8)(SI*2), Y8
+	VPSHUFB        Y0, Y8, Y8
+	VADDPS         (R9)(SI*4), Y8, Y7
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y7
-	VPSRLD         $0x10, Y3, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y8, Y3, Y3
-	VPOR           Y7, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X8
-	VPACKUSDW      X8, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y7
-	VPSRLD         $0x10, Y4, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y8, Y4, Y4
-	VPOR           Y7, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X8
-	VPACKUSDW      X8, X4, X4
-	VCMPPS         $0x03, Y5, Y5, Y7
-	VPSRLD         $0x10, Y5, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y5, Y5
-	VPADDD         Y8, Y5, Y5
-	VPOR           Y7, Y5, Y5
-	VPSRLD         $0x10, Y5, Y5
-	VEXTRACTI128   $0x01, Y5, X8
-	VPACKUSDW      X8, X5, X5
-	VCMPPS         $0x03, Y6, Y6, Y7
-	VPSRLD         $0x10, Y6, Y8
-	VPAND          Y1, Y8, Y8
-	VPADDD         Y2, Y6, Y6
-	VPADDD         Y8, Y6, Y6
-	VPOR           Y7, Y6, Y6
-	VPSRLD         $0x10, Y6, Y6
-	VEXTRACTI128   $0x01, Y6, X8
-	VPACKUSDW      X8, X6, X6
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, 16(DI)
-	VMOVUPS        X5, 32(DI)
-	VMOVUPS        X6, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y8
+	VPUNPCKHQDQ    Y5, Y4, Y9
+	VPAND          Y2, Y9, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y8, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y9, Y4, Y4
+	VPMAXUW        Y9, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VPSHUFB        Y1, Y6, Y6
+	VPSHUFB        Y1, Y7, Y7
+	VPUNPCKLQDQ    Y7, Y6, Y8
+	VPUNPCKHQDQ    Y7, Y6, Y9
+	VPAND          Y2, Y9, Y6
+	VPOR           Y3, Y6, Y6
+	VPAVGW         Y8, Y6, Y6
+	VPSRLW         $0x0f, Y6, Y6
+	VPADDSW        Y9, Y6, Y6
+	VPMAXUW        Y9, Y6, Y6
+	VPERMQ         $0xd8, Y6, Y6
+	VEXTRACTI128   $0x01, Y6, X7
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, 16(DI)
+	VMOVUPS        X6, 32(DI)
+	VMOVUPS        X7, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_4x8
@@ -112629,8 +100277,9 @@ edge_4x8:
 tile2:
 	// Width 8 to 16.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
@@ -112653,33 +100302,27 @@ edge_2x8:
 	MOVQ           (R12)(CX*8), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9), Y5, Y3
-	VBROADCASTI128 (R8)(SI*2), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9)(SI*4), Y5, Y4
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         (R9), Y6, Y4
+	VBROADCASTI128 (R8)(SI*2), Y6
+	VPSHUFB        Y0, Y6, Y6
+	VADDPS         (R9)(SI*4), Y6, Y5
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y5
-	VPSRLD         $0x10, Y3, Y6
-	VPAND          Y1, Y6, Y6
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y6, Y3, Y3
-	VPOR           Y5, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X6
-	VPACKUSDW      X6, X3, X3
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VPSRLD         $0x10, Y4, Y6
-	VPAND          Y1, Y6, Y6
-	VPADDD         Y2, Y4, Y4
-	VPADDD         Y6, Y4, Y4
-	VPOR           Y5, Y4, Y4
-	VPSRLD         $0x10, Y4, Y4
-	VEXTRACTI128   $0x01, Y4, X6
-	VPACKUSDW      X6, X4, X4
-	VMOVUPS        X3, (DI)
-	VMOVUPS        X4, (DI)(SI*2)
+	VPSHUFB        Y1, Y4, Y4
+	VPSHUFB        Y1, Y5, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y7
+	VPAND          Y2, Y7, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y6, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y7, Y4, Y4
+	VPMAXUW        Y7, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VEXTRACTI128   $0x01, Y4, X5
+	VMOVUPS        X4, (DI)
+	VMOVUPS        X5, (DI)(SI*2)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_2x8
@@ -112689,8 +100332,9 @@ edge_2x8:
 tile3:
 	// Width 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 
 edge_1x8:
 	MOVQ           8(SP), BX
@@ -112711,20 +100355,21 @@ edge_1x8:
 	MOVQ           (R12)(CX*8), R8
 	IMULQ          R10, R8
 	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VADDPS         (R9), Y4, Y3
+	VBROADCASTI128 (R8), Y5
+	VPSHUFB        Y0, Y5, Y5
+	VADDPS         (R9), Y5, Y4
 	ADDQ           R14, R9
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VPSRLD         $0x10, Y3, Y5
-	VPAND          Y1, Y5, Y5
-	VPADDD         Y2, Y3, Y3
-	VPADDD         Y5, Y3, Y3
-	VPOR           Y4, Y3, Y3
-	VPSRLD         $0x10, Y3, Y3
-	VEXTRACTI128   $0x01, Y3, X5
-	VPACKUSDW      X5, X3, X3
-	VMOVUPS        X3, (DI)
+	VPSHUFB        Y1, Y4, Y4
+	VPUNPCKLQDQ    Y4, Y4, Y5
+	VPUNPCKHQDQ    Y4, Y4, Y6
+	VPAND          Y2, Y6, Y4
+	VPOR           Y3, Y4, Y4
+	VPAVGW         Y5, Y4, Y4
+	VPSRLW         $0x0f, Y4, Y4
+	VPADDSW        Y6, Y4, Y4
+	VPMAXUW        Y6, Y4, Y4
+	VPERMQ         $0xd8, Y4, Y4
+	VMOVUPS        X4, (DI)
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_1x8
@@ -112734,8 +100379,9 @@ edge_1x8:
 tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
@@ -112758,35 +100404,29 @@ edge_2x4:
 	MOVQ         (R12)(CX*8), R8
 	IMULQ        R10, R8
 	ADDQ         R11, R8
-	VPBROADCASTQ (R8), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      (R9), X6
-	VADDPS       Y6, Y5, Y3
-	VPBROADCASTQ (R8)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVUPS      (R9)(SI*4), X6
-	VADDPS       Y6, Y5, Y4
+	VPBROADCASTQ (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVUPS      (R9), X7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVUPS      (R9)(SI*4), X7
+	VADDPS       Y7, Y6, Y5
 	ADDQ         R14, R9
-	VCMPPS       $0x03, Y3, Y3, Y5
-	VPSRLD       $0x10, Y3, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y6, Y3, Y3
-	VPOR         Y5, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X6
-	VPACKUSDW    X6, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y6, Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X4
-	VMOVSD       X3, (DI)
-	VMOVSD       X4, (DI)(SI*2)
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -112796,8 +100436,9 @@ edge_2x4:
 tile5:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
@@ -112820,35 +100461,29 @@ edge_2x2:
 	MOVQ         (R12)(CX*8), R8
 	IMULQ        R10, R8
 	ADDQ         R11, R8
-	VPBROADCASTD (R8), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVSD       (R9), X6
-	VADDPS       Y6, Y5, Y3
-	VPBROADCASTD (R8)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VMOVSD       (R9)(SI*4), X6
-	VADDPS       Y6, Y5, Y4
+	VPBROADCASTD (R8), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVSD       (R9), X7
+	VADDPS       Y7, Y6, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VPSHUFB      Y0, Y6, Y6
+	VMOVSD       (R9)(SI*4), X7
+	VADDPS       Y7, Y6, Y5
 	ADDQ         R14, R9
-	VCMPPS       $0x03, Y3, Y3, Y5
-	VPSRLD       $0x10, Y3, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y6, Y3, Y3
-	VPOR         Y5, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X6
-	VPACKUSDW    X6, X3, X3
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VPSRLD       $0x10, Y4, Y6
-	VPAND        Y1, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPADDD       Y6, Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLD       $0x10, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X6
-	VPACKUSDW    X6, X4, X4
-	VMOVSS       X3, (DI)
-	VMOVSS       X4, (DI)(SI*2)
+	VPSHUFB      Y1, Y4, Y4
+	VPSHUFB      Y1, Y5, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y7
+	VPAND        Y2, Y7, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y6, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y7, Y4, Y4
+	VPMAXUW      Y7, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -112858,8 +100493,9 @@ edge_2x2:
 tile6:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	VMOVUPS all_00007fff00007fff<>+0(SB), Y2
+	VMOVUPS split_halves<>+0(SB), Y1
+	VMOVUPS all_0001000100010001<>+0(SB), Y2
+	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
 
 edge_1x1:
 	MOVQ         8(SP), BX
@@ -112878,21 +100514,22 @@ edge_1x1:
 	MOVQ         (R12)(CX*8), R8
 	IMULQ        R10, R8
 	ADDQ         R11, R8
-	VPBROADCASTW (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VBROADCASTSS (R9), Y5
-	VADDPS       Y5, Y4, Y3
+	VPBROADCASTW (R8), Y5
+	VPSHUFB      Y0, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VADDPS       Y6, Y5, Y4
 	ADDQ         R14, R9
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VPSRLD       $0x10, Y3, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y2, Y3, Y3
-	VPADDD       Y5, Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLD       $0x10, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X5
-	VPACKUSDW    X5, X3, X3
-	VPEXTRW      $0x00, X3, (DI)
+	VPSHUFB      Y1, Y4, Y4
+	VPUNPCKLQDQ  Y4, Y4, Y5
+	VPUNPCKHQDQ  Y4, Y4, Y6
+	VPAND        Y2, Y6, Y4
+	VPOR         Y3, Y4, Y4
+	VPAVGW       Y5, Y4, Y4
+	VPSRLW       $0x0f, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPMAXUW      Y6, Y4, Y4
+	VPERMQ       $0xd8, Y4, Y4
+	VPEXTRW      $0x00, X4, (DI)
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1

@@ -26,8 +26,8 @@ TEXT ·sum_copy_lhs_vv_f16_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x04
 	JGE  from4
 	CMPQ 32(AX), $0x02
@@ -50,39 +50,49 @@ from4:
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
 
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
+from9:
 	CMPQ 32(AX), $0x0e
 	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
 	CMPQ 32(AX), $0x0d
 	JGE  tile13
 	JMP  tile12
 
 from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  from15
+	JGE  tile15
 	JMP  tile14
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
 	// Width 104 to 112.
@@ -1116,6 +1126,134 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VCVTPH2PS  (R9), Y9
+	VADDPS     Y9, Y1, Y1
+	VCVTPH2PS  16(R9), Y9
+	VADDPS     Y9, Y2, Y2
+	VCVTPH2PS  32(R9), Y9
+	VADDPS     Y9, Y3, Y3
+	VCVTPH2PS  48(R9), Y9
+	VADDPS     Y9, Y4, Y4
+	VCVTPH2PS  64(R9), Y9
+	VADDPS     Y9, Y5, Y5
+	VCVTPH2PS  80(R9), Y9
+	VADDPS     Y9, Y6, Y6
+	VCVTPH2PS  96(R9), Y9
+	VADDPS     Y9, Y7, Y7
+	VCVTPH2PS  (R9)(SI*2), Y9
+	VADDPS     Y9, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1224,7 +1362,7 @@ average_7x8:
 	VDIVPS (SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1337,7 +1475,7 @@ average_6x8:
 	VDIVPS (SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1432,7 +1570,7 @@ average_5x8:
 	VDIVPS (SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1528,7 +1666,102 @@ average_4x8:
 	VDIVPS (SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VCVTPH2PS  (R9), Y5
+	VADDPS     Y5, Y1, Y1
+	VCVTPH2PS  16(R9), Y5
+	VADDPS     Y5, Y2, Y2
+	VCVTPH2PS  32(R9), Y5
+	VADDPS     Y5, Y3, Y3
+	VCVTPH2PS  (R9)(SI*2), Y5
+	VADDPS     Y5, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1608,7 +1841,7 @@ average_3x8:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1688,7 +1921,7 @@ average_2x8:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -1758,7 +1991,7 @@ average_1x8:
 	VDIVPS (SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1833,7 +2066,7 @@ average_2x4:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1908,7 +2141,7 @@ average_2x2:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -3829,8 +4062,8 @@ TEXT ·max_copy_lhs_vv_f16_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x04
 	JGE  from4
 	CMPQ 32(AX), $0x02
@@ -3853,39 +4086,49 @@ from4:
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
 
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
+from9:
 	CMPQ 32(AX), $0x0e
 	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
 	CMPQ 32(AX), $0x0d
 	JGE  tile13
 	JMP  tile12
 
 from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  from15
+	JGE  tile15
 	JMP  tile14
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
 	// Width 104 to 112.
@@ -4758,6 +5001,112 @@ empty_8x8:
 	JMP          store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VCVTPH2PS  (R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VCVTPH2PS  16(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VCVTPH2PS  32(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VCVTPH2PS  48(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VCVTPH2PS  64(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VCVTPH2PS  80(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VCVTPH2PS  96(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VCVTPH2PS  (R9)(SI*2), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -4842,7 +5191,7 @@ empty_7x8:
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -4933,7 +5282,7 @@ empty_6x8:
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5004,7 +5353,7 @@ empty_5x8:
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5078,7 +5427,80 @@ empty_4x8:
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VCVTPH2PS  (R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VCVTPH2PS  16(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VCVTPH2PS  32(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VCVTPH2PS  (R9)(SI*2), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5134,7 +5556,7 @@ empty_3x8:
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5192,7 +5614,7 @@ empty_2x8:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -5240,7 +5662,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5291,7 +5713,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5342,7 +5764,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -7275,8 +7697,8 @@ TEXT ·min_copy_lhs_vv_f16_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x04
 	JGE  from4
 	CMPQ 32(AX), $0x02
@@ -7299,39 +7721,49 @@ from4:
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
 
-from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
-from10:
-	CMPQ 32(AX), $0x0b
-	JGE  tile11
-	JMP  tile10
-
-from12:
+from9:
 	CMPQ 32(AX), $0x0e
 	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
 	CMPQ 32(AX), $0x0d
 	JGE  tile13
 	JMP  tile12
 
 from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  from15
+	JGE  tile15
 	JMP  tile14
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  tile16
-	JMP  tile15
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
 	// Width 104 to 112.
@@ -8204,6 +8636,112 @@ empty_8x8:
 	JMP          store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VCVTPH2PS  (R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VCVTPH2PS  16(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VCVTPH2PS  32(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VCVTPH2PS  48(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VCVTPH2PS  64(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VCVTPH2PS  80(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VCVTPH2PS  96(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VCVTPH2PS  (R9)(SI*2), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8288,7 +8826,7 @@ empty_7x8:
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8379,7 +8917,7 @@ empty_6x8:
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8450,7 +8988,7 @@ empty_5x8:
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8524,7 +9062,80 @@ empty_4x8:
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VCVTPH2PS  (R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VCVTPH2PS  16(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VCVTPH2PS  32(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VCVTPH2PS  (R9)(SI*2), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8580,7 +9191,7 @@ empty_3x8:
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8638,7 +9249,7 @@ empty_2x8:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -8686,7 +9297,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8737,7 +9348,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8788,7 +9399,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -32024,88 +32635,98 @@ TEXT ·sum_mul_vs_f16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -33215,6 +33836,145 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VPBROADCASTW (R10), Y9
+	VCVTPH2PS    X9, Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    (R9)(SI*2), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33334,7 +34094,7 @@ average_7x8:
 	VDIVPS 24(SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33458,7 +34218,7 @@ average_6x8:
 	VDIVPS 24(SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33564,7 +34324,7 @@ average_5x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33671,7 +34431,113 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VCVTPH2PS    (R9)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33762,7 +34628,7 @@ average_3x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33853,7 +34719,7 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -33934,7 +34800,7 @@ average_1x8:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -34020,7 +34886,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -34106,7 +34972,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34181,7 +35047,7 @@ average_1x1:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34321,7 +35187,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34465,7 +35331,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34617,7 +35483,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34724,7 +35590,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34862,88 +35728,98 @@ TEXT ·sum_mul_vs_gs_f16_int32_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x0c
+	JGE   from12
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -35997,6 +36873,137 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VPBROADCASTW (R10), Y9
+	VCVTPH2PS    X9, Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    (R9)(SI*2), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36108,7 +37115,7 @@ average_7x8:
 	VDIVPS 8(SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36224,7 +37231,7 @@ average_6x8:
 	VDIVPS 8(SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36322,7 +37329,7 @@ average_5x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36421,7 +37428,105 @@ average_4x8:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VCVTPH2PS    (R9)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36504,7 +37609,7 @@ average_3x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36587,7 +37692,7 @@ average_2x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36660,7 +37765,7 @@ average_1x8:
 	VDIVPS 8(SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36738,7 +37843,7 @@ average_2x4:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36816,7 +37921,7 @@ average_2x2:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36883,7 +37988,7 @@ average_1x1:
 	VDIVPS 8(SP), Y1, Y1
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -37015,7 +38120,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -37151,7 +38256,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -37295,7 +38400,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -37394,7 +38499,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -59425,30 +60530,50 @@ TEXT ·map_dot_vv_f16_int32_avx2(SB), NOSPLIT, $72-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 8 columns.
@@ -59715,6 +60840,67 @@ edge_8x8_by8:
 	RET
 
 tile4:
+	// 1 x 64 columns.
+edge_8x8_by8_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   64(R8), Y3
+	VCVTPH2PS   64(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   80(R8), Y3
+	VCVTPH2PS   80(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   96(R8), Y3
+	VCVTPH2PS   96(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   112(R8), Y3
+	VCVTPH2PS   112(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -59805,7 +60991,181 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile6:
+	// 1 x 128 columns.
+edge_16x8_by16_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   64(R8), Y3
+	VCVTPH2PS   64(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   80(R8), Y3
+	VCVTPH2PS   80(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   96(R8), Y3
+	VCVTPH2PS   96(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   112(R8), Y3
+	VCVTPH2PS   112(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   128(R8), Y3
+	VCVTPH2PS   128(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   144(R8), Y3
+	VCVTPH2PS   144(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   160(R8), Y3
+	VCVTPH2PS   160(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   176(R8), Y3
+	VCVTPH2PS   176(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   192(R8), Y3
+	VCVTPH2PS   192(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   208(R8), Y3
+	VCVTPH2PS   208(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   224(R8), Y3
+	VCVTPH2PS   224(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   240(R8), Y3
+	VCVTPH2PS   240(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_16x8_by16_aligned
+	VZEROUPPER
+	RET
+
+tile7:
+	// 1 x 128 columns.
+edge_16x8_by16_cached:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   64(R8), Y3
+	VCVTPH2PS   64(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   80(R8), Y3
+	VCVTPH2PS   80(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   96(R8), Y3
+	VCVTPH2PS   96(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   112(R8), Y3
+	VCVTPH2PS   112(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   128(R8), Y3
+	VCVTPH2PS   128(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   144(R8), Y3
+	VCVTPH2PS   144(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   160(R8), Y3
+	VCVTPH2PS   160(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   176(R8), Y3
+	VCVTPH2PS   176(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   192(R8), Y3
+	VCVTPH2PS   192(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   208(R8), Y3
+	VCVTPH2PS   208(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   224(R8), Y3
+	VCVTPH2PS   224(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   240(R8), Y3
+	VCVTPH2PS   240(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_16x8_by16_cached
+	VZEROUPPER
+	RET
+
+tile8:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -59854,7 +61214,54 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile9:
+	// 1 x 32 columns.
+edge_4x8_by4_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_4x8_by4_aligned
+	VZEROUPPER
+	RET
+
+tile10:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -59896,7 +61303,7 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile11:
 	// A run of any length.
 edge_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -60176,30 +61583,50 @@ TEXT ·map_dot_vv_go_f16_int32_avx2(SB), NOSPLIT, $64-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 8 columns.
@@ -60437,6 +61864,61 @@ edge_8x8_by8:
 	RET
 
 tile4:
+	// 1 x 64 columns.
+edge_8x8_by8_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   64(R8), Y3
+	VCVTPH2PS   64(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   80(R8), Y3
+	VCVTPH2PS   80(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   96(R8), Y3
+	VCVTPH2PS   96(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   112(R8), Y3
+	VCVTPH2PS   112(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -60518,7 +62000,167 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile6:
+	// 1 x 128 columns.
+edge_16x8_by16_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   64(R8), Y3
+	VCVTPH2PS   64(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   80(R8), Y3
+	VCVTPH2PS   80(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   96(R8), Y3
+	VCVTPH2PS   96(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   112(R8), Y3
+	VCVTPH2PS   112(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   128(R8), Y3
+	VCVTPH2PS   128(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   144(R8), Y3
+	VCVTPH2PS   144(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   160(R8), Y3
+	VCVTPH2PS   160(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   176(R8), Y3
+	VCVTPH2PS   176(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   192(R8), Y3
+	VCVTPH2PS   192(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   208(R8), Y3
+	VCVTPH2PS   208(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   224(R8), Y3
+	VCVTPH2PS   224(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   240(R8), Y3
+	VCVTPH2PS   240(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_16x8_by16_aligned
+	VZEROUPPER
+	RET
+
+tile7:
+	// 1 x 128 columns.
+edge_16x8_by16_cached:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   64(R8), Y3
+	VCVTPH2PS   64(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   80(R8), Y3
+	VCVTPH2PS   80(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   96(R8), Y3
+	VCVTPH2PS   96(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   112(R8), Y3
+	VCVTPH2PS   112(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   128(R8), Y3
+	VCVTPH2PS   128(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   144(R8), Y3
+	VCVTPH2PS   144(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   160(R8), Y3
+	VCVTPH2PS   160(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   176(R8), Y3
+	VCVTPH2PS   176(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   192(R8), Y3
+	VCVTPH2PS   192(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   208(R8), Y3
+	VCVTPH2PS   208(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VCVTPH2PS   224(R8), Y3
+	VCVTPH2PS   224(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   240(R8), Y3
+	VCVTPH2PS   240(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_16x8_by16_cached
+	VZEROUPPER
+	RET
+
+tile8:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -60561,7 +62203,49 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile9:
+	// 1 x 32 columns.
+edge_4x8_by4_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VCVTPH2PS   (R8), Y3
+	VCVTPH2PS   (R9), Y4
+	VMULPS      Y4, Y3, Y1
+	VCVTPH2PS   16(R8), Y3
+	VCVTPH2PS   16(R9), Y4
+	VMULPS      Y4, Y3, Y2
+	VCVTPH2PS   32(R8), Y3
+	VCVTPH2PS   32(R9), Y4
+	VFMADD231PS Y4, Y3, Y1
+	VCVTPH2PS   48(R8), Y3
+	VCVTPH2PS   48(R9), Y4
+	VFMADD231PS Y4, Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_4x8_by4_aligned
+	VZEROUPPER
+	RET
+
+tile10:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -60597,7 +62281,7 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile11:
 	// A run of any length.
 edge_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -60717,88 +62401,98 @@ TEXT ·sum_dlhs_copy_lhs_vv_mean_f16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -61901,6 +63595,144 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    (R9)(SI*2), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62019,7 +63851,7 @@ average_7x8:
 	VDIVPS 24(SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62142,7 +63974,7 @@ average_6x8:
 	VDIVPS 24(SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62247,7 +64079,7 @@ average_5x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62353,7 +64185,112 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R10), Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VCVTPH2PS    (R9)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62443,7 +64380,7 @@ average_3x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62533,7 +64470,7 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -62613,7 +64550,7 @@ average_1x8:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62698,7 +64635,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62783,7 +64720,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -62857,7 +64794,7 @@ average_1x1:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -62995,7 +64932,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -63135,7 +65072,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -63279,7 +65216,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -63384,7 +65321,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -63518,88 +65455,98 @@ TEXT ·sum_dlhs_copy_lhs_vv_mean_gs_f16_int32_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x0c
+	JGE   from12
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
 	CMPQ 32(AX), $0x0a
-	JGE  tile10
+	JGE  from10
 	JMP  tile9
 
-from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
+
+from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
-	CMPQ 32(AX), $0x0c
-	JGE  tile12
-	JMP  tile11
+	JMP  tile12
 
 from13:
 	CMPQ 32(AX), $0x0e
-	JGE  from14
+	JGE  tile14
 	JMP  tile13
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	JMP  tile15
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  from17
+	JGE  tile17
 	JMP  tile16
 
-from17:
-	CMPQ 32(AX), $0x12
-	JGE  tile18
-	JMP  tile17
+from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
 
 from19:
 	CMPQ 32(AX), $0x14
-	JGE  from20
+	JGE  tile20
 	JMP  tile19
 
-from20:
-	CMPQ 32(AX), $0x15
-	JGE  tile21
-	JMP  tile20
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  from22
+	JMP  tile21
+
+from22:
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
 
 tile0:
 	// Width 104 to 112.
@@ -64646,6 +66593,136 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R9), Y10
+	VFMADD231PS  Y9, Y10, Y1
+	VCVTPH2PS    16(R9), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VCVTPH2PS    32(R9), Y10
+	VFMADD231PS  Y9, Y10, Y3
+	VCVTPH2PS    48(R9), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VCVTPH2PS    64(R9), Y10
+	VFMADD231PS  Y9, Y10, Y5
+	VCVTPH2PS    80(R9), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VCVTPH2PS    96(R9), Y10
+	VFMADD231PS  Y9, Y10, Y7
+	VCVTPH2PS    (R9)(SI*2), Y10
+	VFMADD231PS  Y9, Y10, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -64756,7 +66833,7 @@ average_7x8:
 	VDIVPS 8(SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile9:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -64871,7 +66948,7 @@ average_6x8:
 	VDIVPS 8(SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile10:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -64968,7 +67045,7 @@ average_5x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile11:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -65066,7 +67143,104 @@ average_4x8:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y5
+	VCVTPH2PS    (R9), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VCVTPH2PS    16(R9), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    32(R9), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VCVTPH2PS    (R9)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile13:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -65148,7 +67322,7 @@ average_3x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile14:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -65230,7 +67404,7 @@ average_2x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile15:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -65302,7 +67476,7 @@ average_1x8:
 	VDIVPS 8(SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile16:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -65379,7 +67553,7 @@ average_2x4:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile17:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -65456,7 +67630,7 @@ average_2x2:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile18:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -65522,7 +67696,7 @@ average_1x1:
 	VDIVPS 8(SP), Y1, Y1
 	JMP    store_1x1
 
-tile17:
+tile19:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -65652,7 +67826,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by4
 
-tile18:
+tile20:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -65784,7 +67958,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by2
 
-tile19:
+tile21:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -65920,7 +68094,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by1
 
-tile20:
+tile22:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -66017,7 +68191,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8_by2
 
-tile21:
+tile23:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -110777,6 +112951,8732 @@ summed_1x1:
 	ADDQ    200(AX), R9
 	VMOVSS  X0, (DI)
 	ADDQ    104(AX), DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_add_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_add_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VCVTPH2PS (R9), Y5
+	VADDPS    Y5, Y4, Y0
+	VCVTPH2PS 16(R8), Y4
+	VCVTPH2PS 16(R9), Y5
+	VADDPS    Y5, Y4, Y1
+	VCVTPH2PS 32(R8), Y4
+	VCVTPH2PS 32(R9), Y5
+	VADDPS    Y5, Y4, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VCVTPH2PS (R9)(SI*2), Y5
+	VADDPS    Y5, Y4, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (R9), Y3
+	VADDPS    Y3, Y2, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VCVTPH2PS (R9)(SI*2), Y3
+	VADDPS    Y3, Y2, Y1
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VCVTPH2PS (R9), Y2
+	VADDPS    Y2, Y1, Y0
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y3, Y2, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y3, Y2, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VADDPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_add_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_add_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R8), Y5
+	VADDPS       Y4, Y5, Y0
+	VCVTPH2PS    16(R8), Y5
+	VADDPS       Y4, Y5, Y1
+	VCVTPH2PS    32(R8), Y5
+	VADDPS       Y4, Y5, Y2
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VADDPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R8), Y3
+	VADDPS       Y2, Y3, Y0
+	VCVTPH2PS    (R8)(SI*2), Y3
+	VADDPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R8), Y2
+	VADDPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y2, Y3, Y0
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y2, Y3, Y0
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VADDPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_sub_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VCVTPH2PS (R9), Y5
+	VSUBPS    Y5, Y4, Y0
+	VCVTPH2PS 16(R8), Y4
+	VCVTPH2PS 16(R9), Y5
+	VSUBPS    Y5, Y4, Y1
+	VCVTPH2PS 32(R8), Y4
+	VCVTPH2PS 32(R9), Y5
+	VSUBPS    Y5, Y4, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VCVTPH2PS (R9)(SI*2), Y5
+	VSUBPS    Y5, Y4, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (R9), Y3
+	VSUBPS    Y3, Y2, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VCVTPH2PS (R9)(SI*2), Y3
+	VSUBPS    Y3, Y2, Y1
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VCVTPH2PS (R9), Y2
+	VSUBPS    Y2, Y1, Y0
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_sub_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R8), Y5
+	VSUBPS       Y4, Y5, Y0
+	VCVTPH2PS    16(R8), Y5
+	VSUBPS       Y4, Y5, Y1
+	VCVTPH2PS    32(R8), Y5
+	VSUBPS       Y4, Y5, Y2
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VSUBPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R8), Y3
+	VSUBPS       Y2, Y3, Y0
+	VCVTPH2PS    (R8)(SI*2), Y3
+	VSUBPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R8), Y2
+	VSUBPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y2, Y3, Y0
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y2, Y3, Y0
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_sv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_sub_sv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R9), Y5
+	VSUBPS       Y5, Y4, Y0
+	VCVTPH2PS    16(R9), Y5
+	VSUBPS       Y5, Y4, Y1
+	VCVTPH2PS    32(R9), Y5
+	VSUBPS       Y5, Y4, Y2
+	VCVTPH2PS    (R9)(SI*2), Y5
+	VSUBPS       Y5, Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R9), Y3
+	VSUBPS       Y3, Y2, Y0
+	VCVTPH2PS    (R9)(SI*2), Y3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R9), Y2
+	VSUBPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y0
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y0
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VSUBPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_mul_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_mul_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VCVTPH2PS (R9), Y5
+	VMULPS    Y5, Y4, Y0
+	VCVTPH2PS 16(R8), Y4
+	VCVTPH2PS 16(R9), Y5
+	VMULPS    Y5, Y4, Y1
+	VCVTPH2PS 32(R8), Y4
+	VCVTPH2PS 32(R9), Y5
+	VMULPS    Y5, Y4, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VCVTPH2PS (R9)(SI*2), Y5
+	VMULPS    Y5, Y4, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (R9), Y3
+	VMULPS    Y3, Y2, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VCVTPH2PS (R9)(SI*2), Y3
+	VMULPS    Y3, Y2, Y1
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VCVTPH2PS (R9), Y2
+	VMULPS    Y2, Y1, Y0
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y3, Y2, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y3, Y2, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VMULPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_mul_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_mul_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R8), Y5
+	VMULPS       Y4, Y5, Y0
+	VCVTPH2PS    16(R8), Y5
+	VMULPS       Y4, Y5, Y1
+	VCVTPH2PS    32(R8), Y5
+	VMULPS       Y4, Y5, Y2
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VMULPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R8), Y3
+	VMULPS       Y2, Y3, Y0
+	VCVTPH2PS    (R8)(SI*2), Y3
+	VMULPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R8), Y2
+	VMULPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y2, Y3, Y0
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y2, Y3, Y0
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VMULPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_div_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VCVTPH2PS (R9), Y5
+	VDIVPS    Y5, Y4, Y0
+	VCVTPH2PS 16(R8), Y4
+	VCVTPH2PS 16(R9), Y5
+	VDIVPS    Y5, Y4, Y1
+	VCVTPH2PS 32(R8), Y4
+	VCVTPH2PS 32(R9), Y5
+	VDIVPS    Y5, Y4, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VCVTPH2PS (R9)(SI*2), Y5
+	VDIVPS    Y5, Y4, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (R9), Y3
+	VDIVPS    Y3, Y2, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VCVTPH2PS (R9)(SI*2), Y3
+	VDIVPS    Y3, Y2, Y1
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VCVTPH2PS (R9), Y2
+	VDIVPS    Y2, Y1, Y0
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VDIVPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_div_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R8), Y5
+	VDIVPS       Y4, Y5, Y0
+	VCVTPH2PS    16(R8), Y5
+	VDIVPS       Y4, Y5, Y1
+	VCVTPH2PS    32(R8), Y5
+	VDIVPS       Y4, Y5, Y2
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VDIVPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R8), Y3
+	VDIVPS       Y2, Y3, Y0
+	VCVTPH2PS    (R8)(SI*2), Y3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R8), Y2
+	VDIVPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y2, Y3, Y0
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y2, Y3, Y0
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VDIVPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_sv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_div_sv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R9), Y5
+	VDIVPS       Y5, Y4, Y0
+	VCVTPH2PS    16(R9), Y5
+	VDIVPS       Y5, Y4, Y1
+	VCVTPH2PS    32(R9), Y5
+	VDIVPS       Y5, Y4, Y2
+	VCVTPH2PS    (R9)(SI*2), Y5
+	VDIVPS       Y5, Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R9), Y3
+	VDIVPS       Y3, Y2, Y0
+	VCVTPH2PS    (R9)(SI*2), Y3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R9), Y2
+	VDIVPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y0
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y0
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VDIVPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_hypot_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCVTPH2PS (R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y4
+	VCVTPH2PS 16(R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCVTPH2PS 16(R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y5
+	VCVTPH2PS 32(R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCVTPH2PS 32(R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y6
+	VCVTPH2PS (R8)(SI*2), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCVTPH2PS (R9)(SI*2), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y7
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VCVTPS2PH $0x00, Y6, X6
+	VCVTPS2PH $0x00, Y7, X7
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X4, (DI)
+	VMOVUPS   X5, 16(DI)
+	VMOVUPS   X6, 32(DI)
+	VMOVUPS   X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VCVTPH2PS (R9), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y4
+	VCVTPH2PS (R8)(SI*2), Y6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VCVTPH2PS (R9)(SI*2), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y4, X4
+	VCVTPS2PH $0x00, Y5, X5
+	VMOVUPS   X4, (DI)
+	VMOVUPS   X5, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VCVTPH2PS (R8), Y5
+	VANDPS    Y0, Y5, Y5
+	VCMPPS    $0x00, Y1, Y5, Y6
+	VCVTPH2PS (R9), Y7
+	VANDPS    Y0, Y7, Y7
+	VCMPPS    $0x00, Y1, Y7, Y8
+	VCMPPS    $0x03, Y7, Y7, Y9
+	VMAXPS    Y5, Y7, Y10
+	VORPS     Y9, Y10, Y10
+	VCMPPS    $0x00, Y2, Y10, Y9
+	VCMPPS    $0x03, Y7, Y7, Y11
+	VMINPS    Y5, Y7, Y12
+	VORPS     Y11, Y12, Y12
+	VDIVPS    Y10, Y12, Y11
+	VMULPS    Y11, Y11, Y11
+	VADDPS    Y3, Y11, Y11
+	VSQRTPS   Y11, Y11
+	VMULPS    Y11, Y10, Y10
+	VANDNPS   Y10, Y9, Y9
+	VBLENDVPS Y8, Y7, Y9, Y7
+	VBLENDVPS Y6, Y5, Y7, Y4
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y4, X4
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTQ (R9), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y6, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y6, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y4
+	VPBROADCASTQ (R8)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTQ (R9)(SI*2), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y6, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y6, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTD (R9), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y6, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y6, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y4
+	VPBROADCASTD (R8)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTD (R9)(SI*2), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y6, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y6, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y7, Y6, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R9), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y7, Y7, Y9
+	VMAXPS       Y5, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMINPS       Y5, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL all_7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func map_array_hypot_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_hypot_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y8
+	VPBROADCASTW (R9), Y9
+	VCVTPH2PS    X9, Y9
+	VANDPS       Y0, Y9, Y9
+	VCVTPH2PS    (R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y4
+	VCVTPH2PS    16(R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y5
+	VCVTPH2PS    32(R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y6
+	VCVTPH2PS    (R8)(SI*2), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VCVTPS2PH    $0x00, Y6, X6
+	VCVTPS2PH    $0x00, Y7, X7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, 16(DI)
+	VMOVUPS      X6, 32(DI)
+	VMOVUPS      X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VPBROADCASTW (R9), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VCVTPH2PS    (R8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y4
+	VCVTPH2PS    (R8)(SI*2), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW (R9), Y5
+	VCVTPH2PS    X5, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCVTPH2PS    (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y6, Y6, Y9
+	VMAXPS       Y7, Y6, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y6, Y6, Y11
+	VMINPS       Y7, Y6, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y5, Y6, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VPBROADCASTW (R9), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTQ (R8), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y4
+	VPBROADCASTQ (R8)(SI*2), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VPBROADCASTW (R9), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD (R8), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y4
+	VPBROADCASTD (R8)(SI*2), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R9), Y5
+	VCVTPH2PS    X5, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VPBROADCASTW (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTW (R8), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y6, Y6, Y9
+	VMAXPS       Y7, Y6, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y6, Y6, Y11
+	VMINPS       Y7, Y6, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y5, Y6, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_sv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_hypot_sv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R8), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y8
+	VPBROADCASTW (R8), Y9
+	VCVTPH2PS    X9, Y9
+	VANDPS       Y0, Y9, Y9
+	VCVTPH2PS    (R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y4
+	VCVTPH2PS    16(R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y5
+	VCVTPH2PS    32(R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y6
+	VCVTPH2PS    (R9)(SI*2), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VCVTPS2PH    $0x00, Y6, X6
+	VCVTPS2PH    $0x00, Y7, X7
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, 16(DI)
+	VMOVUPS      X6, 32(DI)
+	VMOVUPS      X7, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X4, (DI)
+	VMOVNTPS X5, 16(DI)
+	VMOVNTPS X6, 32(DI)
+	VMOVNTPS X7, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VPBROADCASTW (R8), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VCVTPH2PS    (R9), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y4
+	VCVTPH2PS    (R9)(SI*2), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VPBROADCASTW (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCVTPH2PS    (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y7, Y7, Y9
+	VMAXPS       Y6, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMINPS       Y6, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VPBROADCASTW (R8), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTQ (R9), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y4
+	VPBROADCASTQ (R9)(SI*2), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VPBROADCASTW (R8), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD (R9), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y4
+	VPBROADCASTD (R9)(SI*2), Y8
+	VCVTPH2PS    X8, Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VCVTPS2PH    $0x00, Y5, X5
+	VMOVSS       X4, (DI)
+	VMOVSS       X5, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VPBROADCASTW (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VPBROADCASTW (R8), Y6
+	VCVTPH2PS    X6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTW (R9), Y7
+	VCVTPH2PS    X7, Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y7, Y7, Y9
+	VMAXPS       Y6, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMINPS       Y6, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y4, X4
+	VPEXTRW      $0x00, X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_min_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VCVTPH2PS (R9), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMINPS    Y4, Y5, Y0
+	VORPS     Y6, Y0, Y0
+	VCVTPH2PS 16(R8), Y4
+	VCVTPH2PS 16(R9), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMINPS    Y4, Y5, Y1
+	VORPS     Y6, Y1, Y1
+	VCVTPH2PS 32(R8), Y4
+	VCVTPH2PS 32(R9), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMINPS    Y4, Y5, Y2
+	VORPS     Y6, Y2, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VCVTPH2PS (R9)(SI*2), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMINPS    Y4, Y5, Y3
+	VORPS     Y6, Y3, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (R9), Y3
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VMINPS    Y2, Y3, Y0
+	VORPS     Y4, Y0, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VCVTPH2PS (R9)(SI*2), Y3
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VMINPS    Y2, Y3, Y1
+	VORPS     Y4, Y1, Y1
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VCVTPH2PS (R9), Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VMINPS    Y1, Y2, Y0
+	VORPS     Y3, Y0, Y0
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_min_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R8), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMINPS       Y5, Y4, Y0
+	VORPS        Y6, Y0, Y0
+	VCVTPH2PS    16(R8), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMINPS       Y5, Y4, Y1
+	VORPS        Y6, Y1, Y1
+	VCVTPH2PS    32(R8), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMINPS       Y5, Y4, Y2
+	VORPS        Y6, Y2, Y2
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMINPS       Y5, Y4, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VCVTPH2PS    (R8)(SI*2), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R8), Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMINPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMINPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_sv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_min_sv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VCVTPH2PS    16(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VCVTPH2PS    32(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VCVTPH2PS    (R9)(SI*2), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R9), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VCVTPH2PS    (R9)(SI*2), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_max_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VCVTPH2PS (R9), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMAXPS    Y4, Y5, Y0
+	VORPS     Y6, Y0, Y0
+	VCVTPH2PS 16(R8), Y4
+	VCVTPH2PS 16(R9), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMAXPS    Y4, Y5, Y1
+	VORPS     Y6, Y1, Y1
+	VCVTPH2PS 32(R8), Y4
+	VCVTPH2PS 32(R9), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMAXPS    Y4, Y5, Y2
+	VORPS     Y6, Y2, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VCVTPH2PS (R9)(SI*2), Y5
+	VCMPPS    $0x03, Y5, Y5, Y6
+	VMAXPS    Y4, Y5, Y3
+	VORPS     Y6, Y3, Y3
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (R9), Y3
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VMAXPS    Y2, Y3, Y0
+	VORPS     Y4, Y0, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VCVTPH2PS (R9)(SI*2), Y3
+	VCMPPS    $0x03, Y3, Y3, Y4
+	VMAXPS    Y2, Y3, Y1
+	VORPS     Y4, Y1, Y1
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VCVTPH2PS (R9), Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VMAXPS    Y1, Y2, Y0
+	VORPS     Y3, Y0, Y0
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vs_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_max_vs_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R9), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R8), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMAXPS       Y5, Y4, Y0
+	VORPS        Y6, Y0, Y0
+	VCVTPH2PS    16(R8), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMAXPS       Y5, Y4, Y1
+	VORPS        Y6, Y1, Y1
+	VCVTPH2PS    32(R8), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMAXPS       Y5, Y4, Y2
+	VORPS        Y6, Y2, Y2
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VMAXPS       Y5, Y4, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VCVTPH2PS    (R8)(SI*2), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R8), Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMAXPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R9), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMAXPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_sv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_max_sv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VPBROADCASTW (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VCVTPH2PS    (R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VCVTPH2PS    16(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VCVTPH2PS    32(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VCVTPH2PS    (R9)(SI*2), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VCVTPH2PS    (R9), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VCVTPH2PS    (R9)(SI*2), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VCVTPH2PS    (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTQ (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTQ (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VPBROADCASTD (R9), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VPBROADCASTD (R9)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VPBROADCASTW (R9), Y2
+	VCVTPH2PS    X2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_scaled_add_vv_ssss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_scaled_add_vv_ssss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b + c[i] * d, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  264(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VBROADCASTSS (R11), Y5
+	VCVTPH2PS    (R8), Y6
+	VMULPS       Y4, Y6, Y6
+	VCVTPH2PS    (R10), Y7
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y7, Y6, Y0
+	VCVTPH2PS    16(R8), Y6
+	VMULPS       Y4, Y6, Y6
+	VCVTPH2PS    16(R10), Y7
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y7, Y6, Y1
+	VCVTPH2PS    32(R8), Y6
+	VMULPS       Y4, Y6, Y6
+	VCVTPH2PS    32(R10), Y7
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y7, Y6, Y2
+	VCVTPH2PS    (R8)(SI*2), Y6
+	VMULPS       Y4, Y6, Y6
+	VCVTPH2PS    (R10)(SI*2), Y7
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y7, Y6, Y3
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, 16(DI)
+	VMOVUPS      X2, 32(DI)
+	VMOVUPS      X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R11), Y3
+	VCVTPH2PS    (R8), Y4
+	VMULPS       Y2, Y4, Y4
+	VCVTPH2PS    (R10), Y5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y0
+	VCVTPH2PS    (R8)(SI*2), Y4
+	VMULPS       Y2, Y4, Y4
+	VCVTPH2PS    (R10)(SI*2), Y5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*2)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R11), Y2
+	VCVTPH2PS    (R8), Y3
+	VMULPS       Y1, Y3, Y3
+	VCVTPH2PS    (R10), Y4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VCVTPS2PH    $0x00, Y0, X0
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R11), Y3
+	VPBROADCASTQ (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VMULPS       Y2, Y4, Y4
+	VPBROADCASTQ (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y0
+	VPBROADCASTQ (R8)(SI*2), Y4
+	VCVTPH2PS    X4, Y4
+	VMULPS       Y2, Y4, Y4
+	VPBROADCASTQ (R10)(SI*2), Y5
+	VCVTPH2PS    X5, Y5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R11), Y3
+	VPBROADCASTD (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VMULPS       Y2, Y4, Y4
+	VPBROADCASTD (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y0
+	VPBROADCASTD (R8)(SI*2), Y4
+	VCVTPH2PS    X4, Y4
+	VMULPS       Y2, Y4, Y4
+	VPBROADCASTD (R10)(SI*2), Y5
+	VCVTPH2PS    X5, Y5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R11), Y2
+	VPBROADCASTW (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y1, Y3, Y3
+	VPBROADCASTW (R10), Y4
+	VCVTPH2PS    X4, Y4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_relu_vv_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_relu_vv_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y5
+	VMAXPS    Y5, Y0, Y1
+	VCVTPH2PS 16(R8), Y5
+	VMAXPS    Y5, Y0, Y2
+	VCVTPH2PS 32(R8), Y5
+	VMAXPS    Y5, Y0, Y3
+	VCVTPH2PS (R8)(SI*2), Y5
+	VMAXPS    Y5, Y0, Y4
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	VCVTPS2PH $0x00, Y4, X4
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X1, (DI)
+	VMOVUPS   X2, 16(DI)
+	VMOVUPS   X3, 32(DI)
+	VMOVUPS   X4, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, 16(DI)
+	VMOVNTPS X3, 32(DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y3
+	VMAXPS    Y3, Y0, Y1
+	VCVTPH2PS (R8)(SI*2), Y3
+	VMAXPS    Y3, Y0, Y2
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVUPS   X1, (DI)
+	VMOVUPS   X2, (DI)(SI*2)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VCVTPH2PS (R8), Y2
+	VMAXPS    Y2, Y0, Y1
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X1, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VMAXPS       Y3, Y0, Y1
+	VPBROADCASTQ (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VMAXPS       Y3, Y0, Y2
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y3
+	VCVTPH2PS    X3, Y3
+	VMAXPS       Y3, Y0, Y1
+	VPBROADCASTD (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VMAXPS       Y3, Y0, Y2
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSS       X1, (DI)
+	VMOVSS       X2, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VPBROADCASTW (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VMAXPS       Y2, Y0, Y1
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y1, X1
+	VPEXTRW      $0x00, X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_leaky_relu_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_leaky_relu_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VCVTPH2PS    (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y1
+	VCVTPH2PS    16(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y2
+	VCVTPH2PS    32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y3
+	VCVTPH2PS    (R8)(SI*2), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPS2PH    $0x00, Y4, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, 16(DI)
+	VMOVUPS      X3, 32(DI)
+	VMOVUPS      X4, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, 16(DI)
+	VMOVNTPS X3, 32(DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VCVTPH2PS    (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VCVTPH2PS    (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y5
+	VMULPS       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X1, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VPBROADCASTQ (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VPBROADCASTQ (R8)(SI*2), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VPBROADCASTD (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VPBROADCASTD (R8)(SI*2), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSS       X1, (DI)
+	VMOVSS       X2, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VPBROADCASTW (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VCMPPS       $0x16, Y0, Y4, Y5
+	VMULPS       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y1, X1
+	VPEXTRW      $0x00, X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_elu_vv_ss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·map_array_elu_vv_ss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y10
+	VCVTPH2PS    (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VCVTPH2PS    (R8)(SI*2), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y8, X8
+	VCVTPS2PH    $0x00, Y9, X9
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
+
+edge_1x8:
+	VBROADCASTSS (R9), Y10
+	VCVTPH2PS    (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  Y8, Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y9, X9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X9, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y10
+	VPBROADCASTQ (R8), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VPBROADCASTQ (R8)(SI*2), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y8, X8
+	VCVTPS2PH    $0x00, Y9, X9
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y10
+	VPBROADCASTD (R8), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VPBROADCASTD (R8)(SI*2), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y8, X8
+	VCVTPS2PH    $0x00, Y9, X9
+	VMOVSS       X8, (DI)
+	VMOVSS       X9, (DI)(SI*2)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R9), Y10
+	VPBROADCASTW (R8), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  Y8, Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VCVTPS2PH    $0x00, Y9, X9
+	VPEXTRW      $0x00, X9, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c2200000c2200000<>+0(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+8(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+16(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+24(SB)/8, $0xc2200000c2200000
+GLOBL all_c2200000c2200000<>(SB), RODATA|NOPTR, $32
+
+DATA all_42b2000042b20000<>+0(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+8(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+16(SB)/8, $0x42b2000042b20000
+DATA all_42b2000042b20000<>+24(SB)/8, $0x42b2000042b20000
+GLOBL all_42b2000042b20000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b40007f4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
+GLOBL all_4b40007f4b40007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_3fb8aa3b3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all_3fb8aa3b3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all_3fb8aa3b3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all_3fb8aa3b3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL all_3fb8aa3b3fb8aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3170003f317000<>+0(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+8(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+16(SB)/8, $0x3f3170003f317000
+DATA all_3f3170003f317000<>+24(SB)/8, $0x3f3170003f317000
+GLOBL all_3f3170003f317000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3805fdf43805fdf4<>+0(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+8(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+16(SB)/8, $0x3805fdf43805fdf4
+DATA all_3805fdf43805fdf4<>+24(SB)/8, $0x3805fdf43805fdf4
+GLOBL all_3805fdf43805fdf4<>(SB), RODATA|NOPTR, $32
+
+DATA all_37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+16(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+24(SB)/8, $0x37d00d0137d00d01
+GLOBL all_37d00d0137d00d01<>(SB), RODATA|NOPTR, $32
+
+DATA all_39500d0139500d01<>+0(SB)/8, $0x39500d0139500d01
+DATA all_39500d0139500d01<>+8(SB)/8, $0x39500d0139500d01
+DATA all_39500d0139500d01<>+16(SB)/8, $0x39500d0139500d01
+DATA all_39500d0139500d01<>+24(SB)/8, $0x39500d0139500d01
+GLOBL all_39500d0139500d01<>(SB), RODATA|NOPTR, $32
+
+DATA all_3ab60b613ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA all_3ab60b613ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA all_3ab60b613ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA all_3ab60b613ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
+GLOBL all_3ab60b613ab60b61<>(SB), RODATA|NOPTR, $32
+
+DATA all_3c0888893c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA all_3c0888893c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA all_3c0888893c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA all_3c0888893c088889<>+24(SB)/8, $0x3c0888893c088889
+GLOBL all_3c0888893c088889<>(SB), RODATA|NOPTR, $32
+
+DATA all_3d2aaaab3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all_3d2aaaab3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all_3d2aaaab3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all_3d2aaaab3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL all_3d2aaaab3d2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all_3e2aaaab3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all_3e2aaaab3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all_3e2aaaab3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all_3e2aaaab3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL all_3e2aaaab3e2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f0000003f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA all_3f0000003f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA all_3f0000003f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA all_3f0000003f000000<>+24(SB)/8, $0x3f0000003f000000
+GLOBL all_3f0000003f000000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sigmoid_vv_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·map_array_sigmoid_vv_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS    (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VCVTPH2PS    (R8)(SI*2), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y9, X9
+	VCVTPS2PH    $0x00, Y10, X10
+	VMOVUPS      X9, (DI)
+	VMOVUPS      X10, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+edge_1x8:
+	VCVTPH2PS    (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y10, X10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X10, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X10, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VPBROADCASTQ (R8)(SI*2), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y9, X9
+	VCVTPS2PH    $0x00, Y10, X10
+	VMOVSD       X9, (DI)
+	VMOVSD       X10, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VPBROADCASTD (R8)(SI*2), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y9, X9
+	VCVTPS2PH    $0x00, Y10, X10
+	VMOVSS       X9, (DI)
+	VMOVSS       X10, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+edge_1x1:
+	VPBROADCASTW (R8), Y11
+	VCVTPH2PS    X11, Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y10, X10
+	VPEXTRW      $0x00, X10, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c2d20000c2d20000<>+0(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+8(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+16(SB)/8, $0xc2d20000c2d20000
+DATA all_c2d20000c2d20000<>+24(SB)/8, $0xc2d20000c2d20000
+GLOBL all_c2d20000c2d20000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b4000fe4b4000fe<>+0(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+8(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+16(SB)/8, $0x4b4000fe4b4000fe
+DATA all_4b4000fe4b4000fe<>+24(SB)/8, $0x4b4000fe4b4000fe
+GLOBL all_4b4000fe4b4000fe<>(SB), RODATA|NOPTR, $32
+
+// func map_array_tanh_vv_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·map_array_tanh_vv_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS    (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VCVTPH2PS    (R8)(SI*2), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y7, X7
+	VCVTPS2PH    $0x00, Y8, X8
+	VMOVUPS      X7, (DI)
+	VMOVUPS      X8, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+
+edge_1x8:
+	VCVTPH2PS    (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y8, X8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X8, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X8, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y9
+	VCVTPH2PS    X9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VPBROADCASTQ (R8)(SI*2), Y9
+	VCVTPH2PS    X9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y7, X7
+	VCVTPS2PH    $0x00, Y8, X8
+	VMOVSD       X7, (DI)
+	VMOVSD       X8, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y9
+	VCVTPH2PS    X9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VPBROADCASTD (R8)(SI*2), Y9
+	VCVTPH2PS    X9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y7, X7
+	VCVTPS2PH    $0x00, Y8, X8
+	VMOVSS       X7, (DI)
+	VMOVSS       X8, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+
+edge_1x1:
+	VPBROADCASTW (R8), Y9
+	VCVTPH2PS    X9, Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y8, X8
+	VPEXTRW      $0x00, X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
+GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4000000040000000<>+0(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+8(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+16(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+24(SB)/8, $0x4000000040000000
+GLOBL all_4000000040000000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_exp_vv_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·map_array_exp_vv_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = exp(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS    (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PS  Y7, Y13, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VCVTPH2PS    (R8)(SI*2), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y10, X10
+	VCVTPS2PH    $0x00, Y11, X11
+	VMOVUPS      X10, (DI)
+	VMOVUPS      X11, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x8:
+	VCVTPH2PS    (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y11, X11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X11, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X11, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y12
+	VCVTPH2PS    X12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PS  Y7, Y13, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VPBROADCASTQ (R8)(SI*2), Y12
+	VCVTPH2PS    X12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y10, X10
+	VCVTPS2PH    $0x00, Y11, X11
+	VMOVSD       X10, (DI)
+	VMOVSD       X11, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y12
+	VCVTPH2PS    X12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PS  Y7, Y13, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VPBROADCASTD (R8)(SI*2), Y12
+	VCVTPH2PS    X12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y10, X10
+	VCVTPS2PH    $0x00, Y11, X11
+	VMOVSS       X10, (DI)
+	VMOVSS       X11, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	VPBROADCASTW (R8), Y12
+	VCVTPH2PS    X12, Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y11, X11
+	VPEXTRW      $0x00, X11, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_log_vv_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·map_array_log_vv_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = log(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS    (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VCVTPH2PS    (R8)(SI*2), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y8, X8
+	VCVTPS2PH    $0x00, Y9, X9
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+
+edge_1x8:
+	VCVTPH2PS    (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y9, X9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X9, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y10
+	VCVTPH2PS    X10, Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VPBROADCASTQ (R8)(SI*2), Y10
+	VCVTPH2PS    X10, Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y8, X8
+	VCVTPS2PH    $0x00, Y9, X9
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y10
+	VCVTPH2PS    X10, Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VPBROADCASTD (R8)(SI*2), Y10
+	VCVTPH2PS    X10, Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y8, X8
+	VCVTPS2PH    $0x00, Y9, X9
+	VMOVSS       X8, (DI)
+	VMOVSS       X9, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+
+edge_1x1:
+	VPBROADCASTW (R8), Y10
+	VCVTPH2PS    X10, Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y9, X9
+	VPEXTRW      $0x00, X9, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_0080000000800000<>+0(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+8(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+16(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+24(SB)/8, $0x0080000000800000
+GLOBL all_0080000000800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
+GLOBL all_4b0000004b000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
+GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b00007f4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
+GLOBL all_4b00007f4b00007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL all_007fffff007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
+GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
+GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
+GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
+
+DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
+GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
+GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sqrt_vv_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_sqrt_vv_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = sqrt(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VCVTPH2PS (R8), Y4
+	VSQRTPS   Y4, Y0
+	VCVTPH2PS 16(R8), Y4
+	VSQRTPS   Y4, Y1
+	VCVTPH2PS 32(R8), Y4
+	VSQRTPS   Y4, Y2
+	VCVTPH2PS (R8)(SI*2), Y4
+	VSQRTPS   Y4, Y3
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, 16(DI)
+	VMOVUPS   X2, 32(DI)
+	VMOVUPS   X3, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X0, (DI)
+	VMOVNTPS X1, 16(DI)
+	VMOVNTPS X2, 32(DI)
+	VMOVNTPS X3, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VCVTPH2PS (R8), Y2
+	VSQRTPS   Y2, Y0
+	VCVTPH2PS (R8)(SI*2), Y2
+	VSQRTPS   Y2, Y1
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	VCVTPS2PH $0x00, Y1, X1
+	VMOVUPS   X0, (DI)
+	VMOVUPS   X1, (DI)(SI*2)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VCVTPH2PS (R8), Y1
+	VSQRTPS   Y1, Y0
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y0, X0
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VPBROADCASTQ (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VSQRTPS      Y2, Y0
+	VPBROADCASTQ (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VSQRTPS      Y2, Y1
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VPBROADCASTD (R8), Y2
+	VCVTPH2PS    X2, Y2
+	VSQRTPS      Y2, Y0
+	VPBROADCASTD (R8)(SI*2), Y2
+	VCVTPH2PS    X2, Y2
+	VSQRTPS      Y2, Y1
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y0, X0
+	VCVTPS2PH    $0x00, Y1, X1
+	VMOVSS       X0, (DI)
+	VMOVSS       X1, (DI)(SI*2)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VPBROADCASTW (R8), Y1
+	VCVTPH2PS    X1, Y1
+	VSQRTPS      Y1, Y0
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y0, X0
+	VPEXTRW      $0x00, X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_where_vv_sss_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_array_where_vv_sss_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R10), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R10), Y6
+	VCVTPH2PS    (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VCVTPH2PS    (R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y1
+	VCVTPH2PS    16(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VCVTPH2PS    16(R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y2
+	VCVTPH2PS    32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VCVTPH2PS    32(R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y3
+	VCVTPH2PS    (R8)(SI*2), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VCVTPH2PS    (R9)(SI*2), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VCVTPS2PH    $0x00, Y3, X3
+	VCVTPS2PH    $0x00, Y4, X4
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, 16(DI)
+	VMOVUPS      X3, 32(DI)
+	VMOVUPS      X4, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, 16(DI)
+	VMOVNTPS X3, 32(DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VCVTPH2PS    (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VCVTPH2PS    (R9), Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VCVTPH2PS    (R8)(SI*2), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VCVTPH2PS    (R9)(SI*2), Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*2)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R10), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VCVTPH2PS    (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VCVTPH2PS    (R9), Y5
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VCVTPS2PH    $0x00, Y1, X1
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      X1, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VPBROADCASTQ (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VPBROADCASTQ (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VPBROADCASTQ (R8)(SI*2), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VPBROADCASTQ (R9)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*2)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VPBROADCASTD (R8), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VPBROADCASTD (R9), Y6
+	VCVTPH2PS    X6, Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VPBROADCASTD (R8)(SI*2), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VPBROADCASTD (R9)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VCVTPS2PH    $0x00, Y1, X1
+	VCVTPS2PH    $0x00, Y2, X2
+	VMOVSS       X1, (DI)
+	VMOVSS       X2, (DI)(SI*2)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R10), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VPBROADCASTW (R8), Y4
+	VCVTPH2PS    X4, Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VPBROADCASTW (R9), Y5
+	VCVTPH2PS    X5, Y5
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VCVTPS2PH    $0x00, Y1, X1
+	VPEXTRW      $0x00, X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_narrow_s_f16_avx2(args *abi.Args)
+// Requires: AVX, F16C
+TEXT ·map_narrow_s_f16_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * 1, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMULPS    (R8), Y0, Y1
+	VMULPS    32(R8), Y0, Y2
+	VMULPS    64(R8), Y0, Y3
+	VMULPS    (R8)(SI*4), Y0, Y4
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VCVTPS2PH $0x00, Y3, X3
+	VCVTPS2PH $0x00, Y4, X4
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   X1, (DI)
+	VMOVUPS   X2, 16(DI)
+	VMOVUPS   X3, 32(DI)
+	VMOVUPS   X4, (DI)(SI*2)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS X1, (DI)
+	VMOVNTPS X2, 16(DI)
+	VMOVNTPS X3, 32(DI)
+	VMOVNTPS X4, (DI)(SI*2)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMULPS    (R8), Y0, Y1
+	VMULPS    (R8)(SI*4), Y0, Y2
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVUPS   X1, (DI)
+	VMOVUPS   X2, (DI)(SI*2)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x8
+	VZEROUPPER
+	RET
+
+tile2:
+	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+
+edge_1x8:
+	VMULPS    (R8), Y0, Y1
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   X1, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS X1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), X3
+	VMULPS    Y0, Y3, Y1
+	VMOVUPS   (R8)(SI*4), X3
+	VMULPS    Y0, Y3, Y2
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSD    X1, (DI)
+	VMOVSD    X2, (DI)(SI*2)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD    (R8), X3
+	VMULPS    Y0, Y3, Y1
+	VMOVSD    (R8)(SI*4), X3
+	VMULPS    Y0, Y3, Y2
+	ADDQ      R9, R8
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPS2PH $0x00, Y2, X2
+	VMOVSS    X1, (DI)
+	VMOVSS    X2, (DI)(SI*2)
+	ADDQ      R10, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y0, Y2, Y1
+	ADDQ         R9, R8
+	VCVTPS2PH    $0x00, Y1, X1
+	VPEXTRW      $0x00, X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_last_axis_s_f16_avx2(args *abi.Args)
+// Requires: AVX, AVX2, F16C
+TEXT ·map_last_axis_s_f16_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    168(AX), R9
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    104(AX), R10
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VPBROADCASTW (R8)(SI*2), Y3
+	VCVTPH2PS    X3, Y3
+	VADDPS       Y3, Y1, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VCVTPH2PS (R8)(SI*2), Y3
+	VADDPS    Y3, Y1, Y1
+	VCVTPH2PS 16(R8)(SI*2), Y3
+	VADDPS    Y3, Y2, Y2
+	ADDQ      $0x10, SI
+	CMPQ      SI, 24(SP)
+	JLE       group_1x1
+	VADDPS    Y2, Y1, Y1
+	CMPQ      SI, 16(SP)
+	JGT       tail_1x1
+
+single_1x1:
+	VCVTPH2PS (R8)(SI*2), Y3
+	VADDPS    Y3, Y1, Y1
+	ADDQ      $0x08, SI
+
+tail_1x1:
+	CMPQ      SI, 8(SP)
+	JEQ       reduce_1x1
+	MOVQ      16(SP), SI
+	VCVTPH2PS (R8)(SI*2), Y2
+	VANDPS    32(SP), Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R9, R8
+	VMOVSS  X0, (DI)
+	ADDQ    R10, DI
 	INCQ    CX
 	CMPQ    CX, DX
 	JLT     edge_1x1

@@ -26,10 +26,10 @@ TEXT ·sum_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	CMPQ 32(AX), $0x04
-	JGE  from4
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x02
 	JGE  from2
 	CMPQ 32(AX), $0x01
@@ -38,36 +38,41 @@ TEXT ·sum_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $32-8
 
 from2:
 	CMPQ 32(AX), $0x03
-	JGE  tile3
+	JGE  from3
 	JMP  tile2
 
-from4:
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x08
+	JGE  from8
 	CMPQ 32(AX), $0x06
 	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JMP  tile5
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  from7
+	JGE  tile7
 	JMP  tile6
 
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
+from8:
+	CMPQ 32(AX), $0x09
+	JGE  from9
+	JMP  tile8
 
 from9:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
-	CMPQ 32(AX), $0x0b
-	JGE  from11
 	CMPQ 32(AX), $0x0a
 	JGE  tile10
 	JMP  tile9
 
 from11:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	CMPQ 32(AX), $0x0e
+	JGE  from14
 	CMPQ 32(AX), $0x0c
 	JGE  from12
 	JMP  tile11
@@ -78,21 +83,36 @@ from12:
 	JMP  tile12
 
 from14:
-	CMPQ 32(AX), $0x10
-	JGE  from16
 	CMPQ 32(AX), $0x0f
-	JGE  tile15
+	JGE  from15
 	JMP  tile14
 
-from16:
-	CMPQ 32(AX), $0x11
-	JGE  from17
-	JMP  tile16
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  tile16
+	JMP  tile15
 
 from17:
+	CMPQ 32(AX), $0x14
+	JGE  from20
 	CMPQ 32(AX), $0x12
-	JGE  tile18
+	JGE  from18
 	JMP  tile17
+
+from18:
+	CMPQ 32(AX), $0x13
+	JGE  tile19
+	JMP  tile18
+
+from20:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	JMP  tile20
+
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  tile22
+	JMP  tile21
 
 tile0:
 	// Width 120 to 128.
@@ -1405,6 +1425,248 @@ average_8x8:
 	JMP    store_8x8
 
 tile9:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     (R9)(SI*4), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile10:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_cached
+
+start_8x8_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     (R9)(SI*4), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_cached
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8_cached
+
+store_8x8_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_cached
+	VZEROUPPER
+	RET
+
+bypass_8x8_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_cached
+
+empty_8x8_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_cached
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_cached
+
+modes_8x8_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_cached
+
+average_8x8_cached:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8_cached
+
+tile11:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1508,7 +1770,7 @@ average_7x8:
 	VDIVPS (SP), Y7, Y7
 	JMP    store_7x8
 
-tile10:
+tile12:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1616,7 +1878,7 @@ average_6x8:
 	VDIVPS (SP), Y6, Y6
 	JMP    store_6x8
 
-tile11:
+tile13:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1707,7 +1969,7 @@ average_5x8:
 	VDIVPS (SP), Y5, Y5
 	JMP    store_5x8
 
-tile12:
+tile14:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1800,7 +2062,99 @@ average_4x8:
 	VDIVPS (SP), Y4, Y4
 	JMP    store_4x8
 
-tile13:
+tile15:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     (R9)(SI*4), Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile16:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1878,7 +2232,7 @@ average_3x8:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_3x8
 
-tile14:
+tile17:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1956,7 +2310,84 @@ average_2x8:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x8
 
-tile15:
+tile18:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8_aligned
+
+start_2x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     (R9)(SI*4), Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x8_aligned
+
+store_2x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8_aligned
+
+empty_2x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8_aligned
+
+modes_2x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8_aligned
+
+average_2x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x8_aligned
+
+tile19:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -2025,7 +2456,7 @@ average_1x8:
 	VDIVPS (SP), Y1, Y1
 	JMP    store_1x8
 
-tile16:
+tile20:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -2098,7 +2529,7 @@ average_2x4:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x4
 
-tile17:
+tile21:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -2171,7 +2602,7 @@ average_2x2:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x2
 
-tile18:
+tile22:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -4301,10 +4732,10 @@ TEXT ·max_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x02
 	JGE  from2
 	CMPQ 32(AX), $0x01
@@ -4313,51 +4744,71 @@ TEXT ·max_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 
 from2:
 	CMPQ 32(AX), $0x03
-	JGE  tile3
+	JGE  from3
 	JMP  tile2
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
+from5:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
+	JGE  from7
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  from8
+	JMP  tile7
 
 from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
 	CMPQ 32(AX), $0x09
 	JGE  tile9
 	JMP  tile8
 
 from10:
+	CMPQ 32(AX), $0x0f
+	JGE  from15
+	CMPQ 32(AX), $0x0c
+	JGE  from12
 	CMPQ 32(AX), $0x0b
 	JGE  tile11
 	JMP  tile10
 
 from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
 	CMPQ 32(AX), $0x0d
-	JGE  tile13
+	JGE  from13
 	JMP  tile12
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
+from13:
+	CMPQ 32(AX), $0x0e
+	JGE  tile14
+	JMP  tile13
 
 from15:
+	CMPQ 32(AX), $0x12
+	JGE  from18
 	CMPQ 32(AX), $0x10
-	JGE  tile16
+	JGE  from16
 	JMP  tile15
+
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  tile17
+	JMP  tile16
+
+from18:
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
+
+from19:
+	CMPQ 32(AX), $0x14
+	JGE  tile20
+	JMP  tile19
 
 tile0:
 	// Width 104 to 112.
@@ -5248,6 +5699,220 @@ empty_8x8:
 	JMP          store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+tile8:
+	// Width 56 to 64.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_cached:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_cached
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMAXPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_cached
+
+store_8x8_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_cached
+	VZEROUPPER
+	RET
+
+bypass_8x8_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_cached
+
+empty_8x8_cached:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_cached
+
+tile9:
 	// Width 48 to 56.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5334,7 +5999,7 @@ empty_7x8:
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
 
-tile8:
+tile10:
 	// Width 40 to 48.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5426,7 +6091,7 @@ empty_6x8:
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
 
-tile9:
+tile11:
 	// Width 32 to 40.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5498,7 +6163,7 @@ empty_5x8:
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
 
-tile10:
+tile12:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5573,7 +6238,81 @@ empty_4x8:
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
 
-tile11:
+tile13:
+	// Width 24 to 32.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VMOVUPS    32(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VMOVUPS    64(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VMOVUPS    (R9)(SI*4), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMAXPS     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+tile14:
 	// Width 16 to 24.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5630,7 +6369,7 @@ empty_3x8:
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
 
-tile12:
+tile15:
 	// Width 8 to 16.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5688,7 +6427,64 @@ empty_2x8:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
 
-tile13:
+tile16:
+	// Width 8 to 16.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMAXPS     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8_aligned
+
+store_2x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8_aligned
+
+empty_2x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8_aligned
+
+tile17:
 	// Width 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -5736,7 +6532,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
 
-tile14:
+tile18:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5785,7 +6581,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile15:
+tile19:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5834,7 +6630,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile16:
+tile20:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -7757,10 +8553,10 @@ TEXT ·min_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x02
 	JGE  from2
 	CMPQ 32(AX), $0x01
@@ -7769,51 +8565,71 @@ TEXT ·min_copy_lhs_vv_f32_int32_avx2(SB), NOSPLIT, $0-8
 
 from2:
 	CMPQ 32(AX), $0x03
-	JGE  tile3
+	JGE  from3
 	JMP  tile2
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
+from5:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
+	JGE  from7
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  from8
+	JMP  tile7
 
 from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
 	CMPQ 32(AX), $0x09
 	JGE  tile9
 	JMP  tile8
 
 from10:
+	CMPQ 32(AX), $0x0f
+	JGE  from15
+	CMPQ 32(AX), $0x0c
+	JGE  from12
 	CMPQ 32(AX), $0x0b
 	JGE  tile11
 	JMP  tile10
 
 from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
 	CMPQ 32(AX), $0x0d
-	JGE  tile13
+	JGE  from13
 	JMP  tile12
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	JMP  tile14
+from13:
+	CMPQ 32(AX), $0x0e
+	JGE  tile14
+	JMP  tile13
 
 from15:
+	CMPQ 32(AX), $0x12
+	JGE  from18
 	CMPQ 32(AX), $0x10
-	JGE  tile16
+	JGE  from16
 	JMP  tile15
+
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  tile17
+	JMP  tile16
+
+from18:
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	JMP  tile18
+
+from19:
+	CMPQ 32(AX), $0x14
+	JGE  tile20
+	JMP  tile19
 
 tile0:
 	// Width 104 to 112.
@@ -8704,6 +9520,220 @@ empty_8x8:
 	JMP          store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+tile8:
+	// Width 56 to 64.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_cached:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x8_cached
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VCMPPS     $0x03, Y9, Y9, Y10
+	VMINPS     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_cached
+
+store_8x8_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_cached
+	VZEROUPPER
+	RET
+
+bypass_8x8_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_cached
+
+empty_8x8_cached:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_cached
+
+tile9:
 	// Width 48 to 56.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8790,7 +9820,7 @@ empty_7x8:
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
 
-tile8:
+tile10:
 	// Width 40 to 48.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8882,7 +9912,7 @@ empty_6x8:
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
 
-tile9:
+tile11:
 	// Width 32 to 40.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8954,7 +9984,7 @@ empty_5x8:
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
 
-tile10:
+tile12:
 	// Width 24 to 32.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9029,7 +10059,81 @@ empty_4x8:
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
 
-tile11:
+tile13:
+	// Width 24 to 32.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VMOVUPS    32(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VMOVUPS    64(R9), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VMOVUPS    (R9)(SI*4), Y5
+	VCMPPS     $0x03, Y5, Y5, Y6
+	VMINPS     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+tile14:
 	// Width 16 to 24.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9086,7 +10190,7 @@ empty_3x8:
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
 
-tile12:
+tile15:
 	// Width 8 to 16.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9144,7 +10248,64 @@ empty_2x8:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
 
-tile13:
+tile16:
+	// Width 8 to 16.
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x8_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMINPS     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VCMPPS     $0x03, Y3, Y3, Y4
+	VMINPS     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8_aligned
+
+store_2x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8_aligned
+
+empty_2x8_aligned:
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8_aligned
+
+tile17:
 	// Width 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -9192,7 +10353,7 @@ empty_1x8:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
 
-tile14:
+tile18:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9241,7 +10402,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile15:
+tile19:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9290,7 +10451,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile16:
+tile20:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -31782,58 +32943,60 @@ TEXT ·sum_mul_vs_f32_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0b
-	JGE  from11
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x0d
+	JGE  from13
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
+	CMPQ 32(AX), $0x0b
+	JGE  from11
 	CMPQ 32(AX), $0x0a
 	JGE  tile10
 	JMP  tile9
 
 from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
 	CMPQ 32(AX), $0x0c
 	JGE  tile12
 	JMP  tile11
 
 from13:
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0e
 	JGE  from14
 	JMP  tile13
@@ -31844,8 +33007,6 @@ from14:
 	JMP  tile14
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
 	JGE  from17
 	JMP  tile16
@@ -31856,6 +33017,8 @@ from17:
 	JMP  tile17
 
 from19:
+	CMPQ 32(AX), $0x16
+	JGE  from22
 	CMPQ 32(AX), $0x14
 	JGE  from20
 	JMP  tile19
@@ -31864,6 +33027,18 @@ from20:
 	CMPQ 32(AX), $0x15
 	JGE  tile21
 	JMP  tile20
+
+from22:
+	CMPQ 32(AX), $0x18
+	JGE  from24
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
+
+from24:
+	CMPQ 32(AX), $0x19
+	JGE  tile25
+	JMP  tile24
 
 tile0:
 	// Width 104 to 112.
@@ -32908,6 +34083,268 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  (R9), Y9, Y1
+	VFMADD231PS  32(R9), Y9, Y2
+	VFMADD231PS  64(R9), Y9, Y3
+	VFMADD231PS  96(R9), Y9, Y4
+	VFMADD231PS  128(R9), Y9, Y5
+	VFMADD231PS  160(R9), Y9, Y6
+	VFMADD231PS  192(R9), Y9, Y7
+	VFMADD231PS  (R9)(SI*4), Y9, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_cached
+
+start_8x8_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_cached:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  (R9), Y9, Y1
+	VFMADD231PS  32(R9), Y9, Y2
+	VFMADD231PS  64(R9), Y9, Y3
+	VFMADD231PS  96(R9), Y9, Y4
+	VFMADD231PS  128(R9), Y9, Y5
+	VFMADD231PS  160(R9), Y9, Y6
+	VFMADD231PS  192(R9), Y9, Y7
+	VFMADD231PS  (R9)(SI*4), Y9, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_cached
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_cached
+
+store_8x8_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_cached:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8_cached
+	VZEROUPPER
+	RET
+
+bypass_8x8_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_cached
+
+empty_8x8_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_cached
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_cached
+
+modes_8x8_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_cached
+
+average_8x8_cached:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8_cached
+
+tile9:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33021,7 +34458,7 @@ average_7x8:
 	VDIVPS 24(SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile10:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33139,7 +34576,7 @@ average_6x8:
 	VDIVPS 24(SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile11:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33240,7 +34677,7 @@ average_5x8:
 	VDIVPS 24(SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile12:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33343,7 +34780,109 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile13:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R10), Y5
+	VFMADD231PS  (R9), Y5, Y1
+	VFMADD231PS  32(R9), Y5, Y2
+	VFMADD231PS  64(R9), Y5, Y3
+	VFMADD231PS  (R9)(SI*4), Y5, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile14:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33431,7 +34970,7 @@ average_3x8:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile15:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33519,7 +35058,94 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile16:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8_aligned
+
+start_2x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R10), Y3
+	VFMADD231PS  (R9), Y3, Y1
+	VFMADD231PS  (R9)(SI*4), Y3, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8_aligned
+
+store_2x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8_aligned
+
+empty_2x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8_aligned
+
+modes_2x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8_aligned
+
+average_2x8_aligned:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	JMP    store_2x8_aligned
+
+tile17:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -33598,7 +35224,7 @@ average_1x8:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile18:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33681,7 +35307,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile19:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33764,7 +35390,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile20:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -33837,7 +35463,7 @@ average_1x1:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x1
 
-tile17:
+tile21:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -33969,7 +35595,7 @@ average_8x8_by4:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by4
 
-tile18:
+tile22:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34103,7 +35729,7 @@ average_8x8_by2:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by2
 
-tile19:
+tile23:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34241,7 +35867,7 @@ average_8x8_by1:
 	VDIVPS 24(SP), Y8, Y8
 	JMP    store_8x8_by1
 
-tile20:
+tile24:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34343,7 +35969,7 @@ average_4x8_by2:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8_by2
 
-tile21:
+tile25:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -34474,58 +36100,60 @@ TEXT ·sum_mul_vs_gs_f32_int32_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0b
-	JGE   from11
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x0d
+	JGE   from13
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-from8:
 	CMPQ 32(AX), $0x09
 	JGE  from9
-	JMP  tile8
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
 
 from9:
+	CMPQ 32(AX), $0x0b
+	JGE  from11
 	CMPQ 32(AX), $0x0a
 	JGE  tile10
 	JMP  tile9
 
 from11:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	CMPQ 32(AX), $0x0d
-	JGE  from13
 	CMPQ 32(AX), $0x0c
 	JGE  tile12
 	JMP  tile11
 
 from13:
+	CMPQ 32(AX), $0x13
+	JGE  from19
+	CMPQ 32(AX), $0x10
+	JGE  from16
 	CMPQ 32(AX), $0x0e
 	JGE  from14
 	JMP  tile13
@@ -34536,8 +36164,6 @@ from14:
 	JMP  tile14
 
 from16:
-	CMPQ 32(AX), $0x13
-	JGE  from19
 	CMPQ 32(AX), $0x11
 	JGE  from17
 	JMP  tile16
@@ -34548,6 +36174,8 @@ from17:
 	JMP  tile17
 
 from19:
+	CMPQ 32(AX), $0x16
+	JGE  from22
 	CMPQ 32(AX), $0x14
 	JGE  from20
 	JMP  tile19
@@ -34556,6 +36184,18 @@ from20:
 	CMPQ 32(AX), $0x15
 	JGE  tile21
 	JMP  tile20
+
+from22:
+	CMPQ 32(AX), $0x18
+	JGE  from24
+	CMPQ 32(AX), $0x17
+	JGE  tile23
+	JMP  tile22
+
+from24:
+	CMPQ 32(AX), $0x19
+	JGE  tile25
+	JMP  tile24
 
 tile0:
 	// Width 104 to 112.
@@ -35544,6 +37184,252 @@ average_8x8:
 	JMP    store_8x8
 
 tile7:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  (R9), Y9, Y1
+	VFMADD231PS  32(R9), Y9, Y2
+	VFMADD231PS  64(R9), Y9, Y3
+	VFMADD231PS  96(R9), Y9, Y4
+	VFMADD231PS  128(R9), Y9, Y5
+	VFMADD231PS  160(R9), Y9, Y6
+	VFMADD231PS  192(R9), Y9, Y7
+	VFMADD231PS  (R9)(SI*4), Y9, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile8:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_cached
+
+start_8x8_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_cached:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  (R9), Y9, Y1
+	VFMADD231PS  32(R9), Y9, Y2
+	VFMADD231PS  64(R9), Y9, Y3
+	VFMADD231PS  96(R9), Y9, Y4
+	VFMADD231PS  128(R9), Y9, Y5
+	VFMADD231PS  160(R9), Y9, Y6
+	VFMADD231PS  192(R9), Y9, Y7
+	VFMADD231PS  (R9)(SI*4), Y9, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8_cached
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8_cached
+
+store_8x8_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_cached:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x8_cached
+	VZEROUPPER
+	RET
+
+bypass_8x8_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_cached
+
+empty_8x8_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_cached
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_cached
+
+modes_8x8_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_cached
+
+average_8x8_cached:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	VDIVPS 8(SP), Y5, Y5
+	VDIVPS 8(SP), Y6, Y6
+	VDIVPS 8(SP), Y7, Y7
+	VDIVPS 8(SP), Y8, Y8
+	JMP    store_8x8_cached
+
+tile9:
 	// Width 48 to 56.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -35649,7 +37535,7 @@ average_7x8:
 	VDIVPS 8(SP), Y7, Y7
 	JMP    store_7x8
 
-tile8:
+tile10:
 	// Width 40 to 48.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -35759,7 +37645,7 @@ average_6x8:
 	VDIVPS 8(SP), Y6, Y6
 	JMP    store_6x8
 
-tile9:
+tile11:
 	// Width 32 to 40.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -35852,7 +37738,7 @@ average_5x8:
 	VDIVPS 8(SP), Y5, Y5
 	JMP    store_5x8
 
-tile10:
+tile12:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -35947,7 +37833,101 @@ average_4x8:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8
 
-tile11:
+tile13:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y5
+	VFMADD231PS  (R9), Y5, Y1
+	VFMADD231PS  32(R9), Y5, Y2
+	VFMADD231PS  64(R9), Y5, Y3
+	VFMADD231PS  (R9)(SI*4), Y5, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	VDIVPS 8(SP), Y3, Y3
+	VDIVPS 8(SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile14:
 	// Width 16 to 24.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36027,7 +38007,7 @@ average_3x8:
 	VDIVPS 8(SP), Y3, Y3
 	JMP    store_3x8
 
-tile12:
+tile15:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36107,7 +38087,86 @@ average_2x8:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x8
 
-tile13:
+tile16:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8_aligned
+
+start_2x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSS (R10), Y3
+	VFMADD231PS  (R9), Y3, Y1
+	VFMADD231PS  (R9)(SI*4), Y3, Y2
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x8_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x8_aligned
+
+store_2x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8_aligned
+
+empty_2x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8_aligned
+
+modes_2x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8_aligned
+
+average_2x8_aligned:
+	VDIVPS 8(SP), Y1, Y1
+	VDIVPS 8(SP), Y2, Y2
+	JMP    store_2x8_aligned
+
+tile17:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36178,7 +38237,7 @@ average_1x8:
 	VDIVPS 8(SP), Y1, Y1
 	JMP    store_1x8
 
-tile14:
+tile18:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36253,7 +38312,7 @@ average_2x4:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile19:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36328,7 +38387,7 @@ average_2x2:
 	VDIVPS 8(SP), Y2, Y2
 	JMP    store_2x2
 
-tile16:
+tile20:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36393,7 +38452,7 @@ average_1x1:
 	VDIVPS 8(SP), Y1, Y1
 	JMP    store_1x1
 
-tile17:
+tile21:
 	// 2 x 32 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36517,7 +38576,7 @@ average_8x8_by4:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by4
 
-tile18:
+tile22:
 	// 4 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36643,7 +38702,7 @@ average_8x8_by2:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by2
 
-tile19:
+tile23:
 	// 8 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36773,7 +38832,7 @@ average_8x8_by1:
 	VDIVPS 8(SP), Y8, Y8
 	JMP    store_8x8_by1
 
-tile20:
+tile24:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36867,7 +38926,7 @@ average_4x8_by2:
 	VDIVPS 8(SP), Y4, Y4
 	JMP    store_4x8_by2
 
-tile21:
+tile25:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -58153,30 +60212,50 @@ TEXT ·map_dot_vv_f32_int32_avx2(SB), NOSPLIT, $72-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 8 columns.
@@ -58425,6 +60504,116 @@ edge_8x8_by8:
 	RET
 
 tile4:
+	// 1 x 64 columns.
+edge_8x8_by8_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPS      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPS      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PS 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PS 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PS 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PS 224(R8), Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
+	// 1 x 64 columns.
+edge_8x8_by8_cached:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPS      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPS      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PS 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PS 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PS 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PS 224(R8), Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8_cached
+	VZEROUPPER
+	RET
+
+tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -58507,7 +60696,7 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -58554,7 +60743,52 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile8:
+	// 1 x 32 columns.
+edge_4x8_by4_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPS      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPS      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS 96(R8), Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_4x8_by4_aligned
+	VZEROUPPER
+	RET
+
+tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -58594,7 +60828,45 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile10:
+	// 1 x 16 columns.
+edge_2x8_by2_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y2
+	VMULPS      (R8), Y2, Y1
+	VMOVUPS     32(R9), Y2
+	VFMADD231PS 32(R8), Y2, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x8_by2_aligned
+	VZEROUPPER
+	RET
+
+tile11:
 	// A run of any length.
 edge_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -58862,30 +61134,50 @@ TEXT ·map_dot_vv_go_f32_int32_avx2(SB), NOSPLIT, $64-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 8 columns.
@@ -59096,6 +61388,102 @@ edge_8x8_by8:
 	RET
 
 tile4:
+	// 1 x 64 columns.
+edge_8x8_by8_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPS      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPS      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PS 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PS 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PS 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PS 224(R8), Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
+	// 1 x 64 columns.
+edge_8x8_by8_cached:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPS      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPS      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PS 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PS 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PS 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PS 224(R8), Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8_cached
+	VZEROUPPER
+	RET
+
+tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
 	MOVL        (R13)(CX*4), BX
@@ -59165,7 +61553,7 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
 	MOVL        (R13)(CX*4), BX
@@ -59205,7 +61593,46 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile8:
+	// 1 x 32 columns.
+edge_4x8_by4_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPS      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPS      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS 96(R8), Y3, Y2
+	VADDPS      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_4x8_by4_aligned
+	VZEROUPPER
+	RET
+
+tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
 	MOVL        (R13)(CX*4), BX
@@ -59239,7 +61666,40 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile10:
+	// 1 x 16 columns.
+edge_2x8_by2_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y2
+	VMULPS      (R8), Y2, Y1
+	VMOVUPS     32(R9), Y2
+	VFMADD231PS 32(R8), Y2, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSS      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x8_by2_aligned
+	VZEROUPPER
+	RET
+
+tile11:
 	// A run of any length.
 edge_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -102661,10 +105121,10 @@ edge_4x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y8
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y8, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y8, Y8
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y8, Y8
 	VMOVUPS      32(R8), Y12
@@ -102689,10 +105149,10 @@ edge_4x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y9, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y9, Y9
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y9, Y9
 	VMOVUPS      64(R8), Y12
@@ -102717,10 +105177,10 @@ edge_4x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y10, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y10, Y10
 	VMOVUPS      (R8)(SI*4), Y12
@@ -102745,10 +105205,10 @@ edge_4x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y11, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -102815,10 +105275,10 @@ edge_2x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y10, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y10, Y10
 	VMOVUPS      (R8)(SI*4), Y12
@@ -102843,10 +105303,10 @@ edge_2x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y11, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -102908,10 +105368,10 @@ edge_1x8:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y11, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -102972,10 +105432,10 @@ edge_2x4:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y10, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y10, Y10
 	VMOVUPS      (R8)(SI*4), X12
@@ -103000,10 +105460,10 @@ edge_2x4:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y11, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -103057,10 +105517,10 @@ edge_2x2:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y10, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y10, Y10
 	VMOVSD       (R8)(SI*4), X12
@@ -103085,10 +105545,10 @@ edge_2x2:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y11, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -103141,10 +105601,10 @@ edge_1x1:
 	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
 	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y15
-	VPSUBD       Y15, Y14, Y14
-	VPSLLD       $0x17, Y15, Y15
-	VMULPS       Y15, Y11, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
 	VPSLLD       $0x17, Y14, Y14
 	VMULPS       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -104389,5 +106849,7805 @@ edge_1x1:
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_add_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_add_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VADDPS       (R8), Y4, Y0
+	VADDPS       32(R8), Y4, Y1
+	VADDPS       64(R8), Y4, Y2
+	VADDPS       (R8)(SI*4), Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VADDPS       (R8), Y2, Y0
+	VADDPS       (R8)(SI*4), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VADDPS       (R8), Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VADDPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VADDPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VADDPS       Y2, Y3, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VADDPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VADDPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sub_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R8), Y4
+	VSUBPS  (R9), Y4, Y0
+	VMOVUPS 32(R8), Y4
+	VSUBPS  32(R9), Y4, Y1
+	VMOVUPS 64(R8), Y4
+	VSUBPS  64(R9), Y4, Y2
+	VMOVUPS (R8)(SI*4), Y4
+	VSUBPS  (R9)(SI*4), Y4, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R8), Y2
+	VSUBPS  (R9), Y2, Y0
+	VMOVUPS (R8)(SI*4), Y2
+	VSUBPS  (R9)(SI*4), Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R8), Y1
+	VSUBPS  (R9), Y1, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VSUBPS  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VSUBPS  Y3, Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VSUBPS Y3, Y2, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VSUBPS Y3, Y2, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VSUBPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sub_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), Y5
+	VSUBPS       Y4, Y5, Y0
+	VMOVUPS      32(R8), Y5
+	VSUBPS       Y4, Y5, Y1
+	VMOVUPS      64(R8), Y5
+	VSUBPS       Y4, Y5, Y2
+	VMOVUPS      (R8)(SI*4), Y5
+	VSUBPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VSUBPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), Y3
+	VSUBPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VMOVUPS      (R8), Y2
+	VSUBPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VSUBPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VSUBPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VSUBPS       Y2, Y3, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VSUBPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VSUBPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sub_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VSUBPS       (R9), Y4, Y0
+	VSUBPS       32(R9), Y4, Y1
+	VSUBPS       64(R9), Y4, Y2
+	VSUBPS       (R9)(SI*4), Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VSUBPS       (R9), Y2, Y0
+	VSUBPS       (R9)(SI*4), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VSUBPS       (R9), Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), X3
+	VSUBPS       Y3, Y2, Y0
+	VMOVUPS      (R9)(SI*4), X3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVSD       (R9), X3
+	VSUBPS       Y3, Y2, Y0
+	VMOVSD       (R9)(SI*4), X3
+	VSUBPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VSUBPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_mul_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_mul_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R9), Y4
+	VMULPS  (R8), Y4, Y0
+	VMOVUPS 32(R9), Y4
+	VMULPS  32(R8), Y4, Y1
+	VMOVUPS 64(R9), Y4
+	VMULPS  64(R8), Y4, Y2
+	VMOVUPS (R9)(SI*4), Y4
+	VMULPS  (R8)(SI*4), Y4, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R9), Y2
+	VMULPS  (R8), Y2, Y0
+	VMOVUPS (R9)(SI*4), Y2
+	VMULPS  (R8)(SI*4), Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R9), Y1
+	VMULPS  (R8), Y1, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VMULPS  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VMULPS  Y3, Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VMULPS Y3, Y2, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VMULPS Y3, Y2, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VMULPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_div_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R8), Y4
+	VDIVPS  (R9), Y4, Y0
+	VMOVUPS 32(R8), Y4
+	VDIVPS  32(R9), Y4, Y1
+	VMOVUPS 64(R8), Y4
+	VDIVPS  64(R9), Y4, Y2
+	VMOVUPS (R8)(SI*4), Y4
+	VDIVPS  (R9)(SI*4), Y4, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R8), Y2
+	VDIVPS  (R9), Y2, Y0
+	VMOVUPS (R8)(SI*4), Y2
+	VDIVPS  (R9)(SI*4), Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R8), Y1
+	VDIVPS  (R9), Y1, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VDIVPS  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VDIVPS  Y3, Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VDIVPS Y3, Y2, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VDIVPS Y3, Y2, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VDIVPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_div_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), Y5
+	VDIVPS       Y4, Y5, Y0
+	VMOVUPS      32(R8), Y5
+	VDIVPS       Y4, Y5, Y1
+	VMOVUPS      64(R8), Y5
+	VDIVPS       Y4, Y5, Y2
+	VMOVUPS      (R8)(SI*4), Y5
+	VDIVPS       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VDIVPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), Y3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VMOVUPS      (R8), Y2
+	VDIVPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VDIVPS       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VDIVPS       Y2, Y3, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VDIVPS       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VDIVPS       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_div_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VDIVPS       (R9), Y4, Y0
+	VDIVPS       32(R9), Y4, Y1
+	VDIVPS       64(R9), Y4, Y2
+	VDIVPS       (R9)(SI*4), Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VDIVPS       (R9), Y2, Y0
+	VDIVPS       (R9)(SI*4), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VDIVPS       (R9), Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), X3
+	VDIVPS       Y3, Y2, Y0
+	VMOVUPS      (R9)(SI*4), X3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVSD       (R9), X3
+	VDIVPS       Y3, Y2, Y0
+	VMOVSD       (R9)(SI*4), X3
+	VDIVPS       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VDIVPS       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMOVUPS   (R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VMOVUPS   (R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y4
+	VMOVUPS   32(R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VMOVUPS   32(R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y5
+	VMOVUPS   64(R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VMOVUPS   64(R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y6
+	VMOVUPS   (R8)(SI*4), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VMOVUPS   (R9)(SI*4), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPS    $0x00, Y1, Y10, Y11
+	VCMPPS    $0x03, Y10, Y10, Y12
+	VMAXPS    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPS    $0x00, Y2, Y13, Y12
+	VCMPPS    $0x03, Y10, Y10, Y14
+	VMINPS    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPS    Y13, Y15, Y14
+	VMULPS    Y14, Y14, Y14
+	VADDPS    Y3, Y14, Y14
+	VSQRTPS   Y14, Y14
+	VMULPS    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPS Y11, Y10, Y12, Y10
+	VBLENDVPS Y9, Y8, Y10, Y7
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x8
+	VMOVUPS   Y4, (DI)
+	VMOVUPS   Y5, 32(DI)
+	VMOVUPS   Y6, 64(DI)
+	VMOVUPS   Y7, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS   (R8), Y6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y4
+	VMOVUPS   (R8)(SI*4), Y6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9)(SI*4), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x8
+	VMOVUPS   Y4, (DI)
+	VMOVUPS   Y5, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VMOVUPS   (R8), Y5
+	VANDPS    Y0, Y5, Y5
+	VCMPPS    $0x00, Y1, Y5, Y6
+	VMOVUPS   (R9), Y7
+	VANDPS    Y0, Y7, Y7
+	VCMPPS    $0x00, Y1, Y7, Y8
+	VCMPPS    $0x03, Y7, Y7, Y9
+	VMAXPS    Y5, Y7, Y10
+	VORPS     Y9, Y10, Y10
+	VCMPPS    $0x00, Y2, Y10, Y9
+	VCMPPS    $0x03, Y7, Y7, Y11
+	VMINPS    Y5, Y7, Y12
+	VORPS     Y11, Y12, Y12
+	VDIVPS    Y10, Y12, Y11
+	VMULPS    Y11, Y11, Y11
+	VADDPS    Y3, Y11, Y11
+	VSQRTPS   Y11, Y11
+	VMULPS    Y11, Y10, Y10
+	VANDNPS   Y10, Y9, Y9
+	VBLENDVPS Y8, Y7, Y9, Y7
+	VBLENDVPS Y6, Y5, Y7, Y4
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x8
+	VMOVUPS   Y4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), X6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9), X8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y4
+	VMOVUPS   (R8)(SI*4), X6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9)(SI*4), X8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VMOVUPS   X4, (DI)
+	VMOVUPS   X5, (DI)(SI*4)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD    (R8), X6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VMOVSD    (R9), X8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y4
+	VMOVSD    (R8)(SI*4), X6
+	VANDPS    Y0, Y6, Y6
+	VCMPPS    $0x00, Y1, Y6, Y7
+	VMOVSD    (R9)(SI*4), X8
+	VANDPS    Y0, Y8, Y8
+	VCMPPS    $0x00, Y1, Y8, Y9
+	VCMPPS    $0x03, Y8, Y8, Y10
+	VMAXPS    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPS    $0x00, Y2, Y11, Y10
+	VCMPPS    $0x03, Y8, Y8, Y12
+	VMINPS    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPS    Y11, Y13, Y12
+	VMULPS    Y12, Y12, Y12
+	VADDPS    Y3, Y12, Y12
+	VSQRTPS   Y12, Y12
+	VMULPS    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPS Y9, Y8, Y10, Y8
+	VBLENDVPS Y7, Y6, Y8, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VMOVSD    X4, (DI)
+	VMOVSD    X5, (DI)(SI*4)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R8), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y6
+	VBROADCASTSS (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y7, Y7, Y9
+	VMAXPS       Y5, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMINPS       Y5, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA all_7fffffff7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL all_7fffffff7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func map_array_hypot_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y8
+	VBROADCASTSS (R9), Y9
+	VANDPS       Y0, Y9, Y9
+	VMOVUPS      (R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y4
+	VMOVUPS      32(R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y5
+	VMOVUPS      64(R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y6
+	VMOVUPS      (R8)(SI*4), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y9, Y9, Y12
+	VMAXPS       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y9, Y9, Y14
+	VMINPS       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y8, Y9, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VBROADCASTSS (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y4
+	VMOVUPS      (R8)(SI*4), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTSS (R9), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y6, Y6, Y9
+	VMAXPS       Y7, Y6, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y6, Y6, Y11
+	VMINPS       Y7, Y6, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y5, Y6, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VBROADCASTSS (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R8), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y4
+	VMOVUPS      (R8)(SI*4), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VBROADCASTSS (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVSD       (R8), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y4
+	VMOVSD       (R8)(SI*4), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y7, Y7, Y10
+	VMAXPS       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y7, Y7, Y12
+	VMINPS       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y6, Y7, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R9), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y6, Y6, Y9
+	VMAXPS       Y7, Y6, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y6, Y6, Y11
+	VMINPS       Y7, Y6, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y5, Y6, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y8
+	VBROADCASTSS (R8), Y9
+	VANDPS       Y0, Y9, Y9
+	VMOVUPS      (R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y4
+	VMOVUPS      32(R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y5
+	VMOVUPS      64(R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y6
+	VMOVUPS      (R9)(SI*4), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPS       $0x00, Y1, Y10, Y11
+	VCMPPS       $0x03, Y10, Y10, Y12
+	VMAXPS       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPS       $0x00, Y2, Y13, Y12
+	VCMPPS       $0x03, Y10, Y10, Y14
+	VMINPS       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPS       Y13, Y15, Y14
+	VMULPS       Y14, Y14, Y14
+	VADDPS       Y3, Y14, Y14
+	VSQRTPS      Y14, Y14
+	VMULPS       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R9), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y4
+	VMOVUPS      (R9)(SI*4), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x8:
+	VBROADCASTSS (R8), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y7, Y7, Y9
+	VMAXPS       Y6, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMINPS       Y6, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y4, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R9), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y4
+	VMOVUPS      (R9)(SI*4), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPS       $0x00, Y1, Y6, Y6
+	VBROADCASTSS (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVSD       (R9), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y4
+	VMOVSD       (R9)(SI*4), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPS       $0x00, Y1, Y8, Y9
+	VCMPPS       $0x03, Y8, Y8, Y10
+	VMAXPS       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPS       $0x00, Y2, Y11, Y10
+	VCMPPS       $0x03, Y8, Y8, Y12
+	VMINPS       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPS       Y11, Y13, Y12
+	VMULPS       Y12, Y12, Y12
+	VADDPS       Y3, Y12, Y12
+	VSQRTPS      Y12, Y12
+	VMULPS       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPS    Y9, Y8, Y10, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X4, (DI)
+	VMOVSD       X5, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y0
+	VMOVUPS all_7f8000007f800000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSS (R8), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPS       $0x00, Y1, Y5, Y5
+	VBROADCASTSS (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VBROADCASTSS (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPS       $0x00, Y1, Y7, Y8
+	VCMPPS       $0x03, Y7, Y7, Y9
+	VMAXPS       Y6, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPS       $0x00, Y2, Y10, Y9
+	VCMPPS       $0x03, Y7, Y7, Y11
+	VMINPS       Y6, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPS       Y10, Y12, Y11
+	VMULPS       Y11, Y11, Y11
+	VADDPS       Y3, Y11, Y11
+	VSQRTPS      Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  (R8), Y4, Y0
+	VORPS   Y5, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  32(R8), Y4, Y1
+	VORPS   Y5, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  64(R8), Y4, Y2
+	VORPS   Y5, Y2, Y2
+	VMOVUPS (R9)(SI*4), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMINPS  (R8)(SI*4), Y4, Y3
+	VORPS   Y5, Y3, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R9), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMINPS  (R8), Y2, Y0
+	VORPS   Y3, Y0, Y0
+	VMOVUPS (R9)(SI*4), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMINPS  (R8)(SI*4), Y2, Y1
+	VORPS   Y3, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R9), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VMINPS  (R8), Y1, Y0
+	VORPS   Y2, Y0, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMINPS  Y2, Y3, Y0
+	VORPS   Y4, Y0, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMINPS  Y2, Y3, Y1
+	VORPS   Y4, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMINPS Y2, Y3, Y0
+	VORPS  Y4, Y0, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMINPS Y2, Y3, Y1
+	VORPS  Y4, Y1, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       (R8), Y4, Y0
+	VORPS        Y5, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       32(R8), Y4, Y1
+	VORPS        Y5, Y1, Y1
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       64(R8), Y4, Y2
+	VORPS        Y5, Y2, Y2
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMINPS       (R8)(SI*4), Y4, Y3
+	VORPS        Y5, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       (R8), Y2, Y0
+	VORPS        Y3, Y0, Y0
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       (R8)(SI*4), Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VMINPS       (R8), Y1, Y0
+	VORPS        Y2, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMINPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMINPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VMOVUPS      32(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VMOVUPS      64(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*4), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMINPS       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVSD       (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMINPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMINPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VMOVUPS (R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  (R8), Y4, Y0
+	VORPS   Y5, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  32(R8), Y4, Y1
+	VORPS   Y5, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  64(R8), Y4, Y2
+	VORPS   Y5, Y2, Y2
+	VMOVUPS (R9)(SI*4), Y4
+	VCMPPS  $0x03, Y4, Y4, Y5
+	VMAXPS  (R8)(SI*4), Y4, Y3
+	VORPS   Y5, Y3, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VMOVUPS (R9), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMAXPS  (R8), Y2, Y0
+	VORPS   Y3, Y0, Y0
+	VMOVUPS (R9)(SI*4), Y2
+	VCMPPS  $0x03, Y2, Y2, Y3
+	VMAXPS  (R8)(SI*4), Y2, Y1
+	VORPS   Y3, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VMOVUPS (R9), Y1
+	VCMPPS  $0x03, Y1, Y1, Y2
+	VMAXPS  (R8), Y1, Y0
+	VORPS   Y2, Y0, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMAXPS  Y2, Y3, Y0
+	VORPS   Y4, Y0, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VMOVUPS (R9)(SI*4), X3
+	VCMPPS  $0x03, Y3, Y3, Y4
+	VMAXPS  Y2, Y3, Y1
+	VORPS   Y4, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R9), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMAXPS Y2, Y3, Y0
+	VORPS  Y4, Y0, Y0
+	VMOVSD (R8)(SI*4), X2
+	VMOVSD (R9)(SI*4), X3
+	VCMPPS $0x03, Y3, Y3, Y4
+	VMAXPS Y2, Y3, Y1
+	VORPS  Y4, Y1, Y1
+	ADDQ   R10, R8
+	ADDQ   R11, R9
+	VMOVSD X0, (DI)
+	VMOVSD X1, (DI)(SI*4)
+	ADDQ   R12, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vs_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_vs_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       (R8), Y4, Y0
+	VORPS        Y5, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       32(R8), Y4, Y1
+	VORPS        Y5, Y1, Y1
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       64(R8), Y4, Y2
+	VORPS        Y5, Y2, Y2
+	VCMPPS       $0x03, Y4, Y4, Y5
+	VMAXPS       (R8)(SI*4), Y4, Y3
+	VORPS        Y5, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       (R8), Y2, Y0
+	VORPS        Y3, Y0, Y0
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       (R8)(SI*4), Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VCMPPS       $0x03, Y1, Y1, Y2
+	VMAXPS       (R8), Y1, Y0
+	VORPS        Y2, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VMOVSD       (R8), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R8)(SI*4), X3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VMAXPS       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R8), Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VMAXPS       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_sv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_sv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VMOVUPS      32(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VMOVUPS      64(R9), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*4), Y5
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VMAXPS       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R8), Y2
+	VMOVSD       (R9), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVSD       (R9)(SI*4), X3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VMAXPS       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VMAXPS       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_scaled_add_vv_ssss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_scaled_add_vv_ssss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b + c[i] * d, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  264(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y4
+	VBROADCASTSS (R11), Y5
+	VMULPS       (R8), Y4, Y6
+	VMULPS       (R10), Y5, Y7
+	VADDPS       Y7, Y6, Y0
+	VMULPS       32(R8), Y4, Y6
+	VMULPS       32(R10), Y5, Y7
+	VADDPS       Y7, Y6, Y1
+	VMULPS       64(R8), Y4, Y6
+	VMULPS       64(R10), Y5, Y7
+	VADDPS       Y7, Y6, Y2
+	VMULPS       (R8)(SI*4), Y4, Y6
+	VMULPS       (R10)(SI*4), Y5, Y7
+	VADDPS       Y7, Y6, Y3
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R11), Y3
+	VMULPS       (R8), Y2, Y4
+	VMULPS       (R10), Y3, Y5
+	VADDPS       Y5, Y4, Y0
+	VMULPS       (R8)(SI*4), Y2, Y4
+	VMULPS       (R10)(SI*4), Y3, Y5
+	VADDPS       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R11), Y2
+	VMULPS       (R8), Y1, Y3
+	VMULPS       (R10), Y2, Y4
+	VADDPS       Y4, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y0, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R11), Y3
+	VMOVUPS      (R8), X4
+	VMULPS       Y2, Y4, Y4
+	VMOVUPS      (R10), X5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y0
+	VMOVUPS      (R8)(SI*4), X4
+	VMULPS       Y2, Y4, Y4
+	VMOVUPS      (R10)(SI*4), X5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y2
+	VBROADCASTSS (R11), Y3
+	VMOVSD       (R8), X4
+	VMULPS       Y2, Y4, Y4
+	VMOVSD       (R10), X5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y0
+	VMOVSD       (R8)(SI*4), X4
+	VMULPS       Y2, Y4, Y4
+	VMOVSD       (R10)(SI*4), X5
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVSD       X0, (DI)
+	VMOVSD       X1, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R9), Y1
+	VBROADCASTSS (R11), Y2
+	VBROADCASTSS (R8), Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMULPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVSS       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_relu_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_relu_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMAXPS  (R8), Y0, Y1
+	VMAXPS  32(R8), Y0, Y2
+	VMAXPS  64(R8), Y0, Y3
+	VMAXPS  (R8)(SI*4), Y0, Y4
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMAXPS  (R8), Y0, Y1
+	VMAXPS  (R8)(SI*4), Y0, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VMAXPS  (R8), Y0, Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X3
+	VMAXPS  Y3, Y0, Y1
+	VMOVUPS (R8)(SI*4), X3
+	VMAXPS  Y3, Y0, Y2
+	ADDQ    R9, R8
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X3
+	VMAXPS Y3, Y0, Y1
+	VMOVSD (R8)(SI*4), X3
+	VMAXPS Y3, Y0, Y2
+	ADDQ   R9, R8
+	VMOVSD X1, (DI)
+	VMOVSD X2, (DI)(SI*4)
+	ADDQ   R10, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VMAXPS       Y2, Y0, Y1
+	ADDQ         R9, R8
+	VMOVSS       X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_leaky_relu_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_leaky_relu_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R9), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y3
+	VMOVUPS      (R8)(SI*4), Y7
+	VCMPPS       $0x16, Y0, Y7, Y8
+	VMULPS       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VMOVUPS      (R8)(SI*4), Y5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y5
+	VMULPS       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VMOVUPS      (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R9), Y4
+	VMOVSD       (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y1
+	VMOVSD       (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y6
+	VMULPS       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R9), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R9), Y3
+	VBROADCASTSS (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y5
+	VMULPS       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_elu_vv_ss_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_elu_vv_ss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R9), Y10
+	VMOVUPS      (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VMOVUPS      (R8)(SI*4), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
+
+edge_1x8:
+	VBROADCASTSS (R9), Y10
+	VMOVUPS      (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  Y8, Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y9, (DI)
+
+next_1x8:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R9), Y10
+	VMOVUPS      (R8), X11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VMOVUPS      (R8)(SI*4), X11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R9), Y10
+	VMOVSD       (R8), X11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y8
+	VMOVSD       (R8)(SI*4), X11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*4)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y3
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
+	VMOVUPS all_37d00d0137d00d01<>+0(SB), Y7
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R8), Y11
+	VCMPPS       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  Y4, Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS Y5, Y15, Y13
+	VFNMADD231PS Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PS  Y8, Y13, Y15
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y15
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y15
+	VMULPS       Y13, Y15, Y15
+	VPSLLD       $0x17, Y14, Y14
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y14, Y13
+	VFMADD213PS  Y13, Y14, Y15
+	VMULPS       Y10, Y15, Y13
+	VBLENDVPS    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSS       X9, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c2200000c2200000<>+0(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+8(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+16(SB)/8, $0xc2200000c2200000
+DATA all_c2200000c2200000<>+24(SB)/8, $0xc2200000c2200000
+GLOBL all_c2200000c2200000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b40007f4b40007f<>+0(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+8(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+16(SB)/8, $0x4b40007f4b40007f
+DATA all_4b40007f4b40007f<>+24(SB)/8, $0x4b40007f4b40007f
+GLOBL all_4b40007f4b40007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_37d00d0137d00d01<>+0(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+8(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+16(SB)/8, $0x37d00d0137d00d01
+DATA all_37d00d0137d00d01<>+24(SB)/8, $0x37d00d0137d00d01
+GLOBL all_37d00d0137d00d01<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sigmoid_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_sigmoid_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VMOVUPS      (R8)(SI*4), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      Y10, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y9, (DI)
+	VMOVNTPS Y10, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+edge_1x8:
+	VMOVUPS      (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y10, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y10, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VMOVUPS      (R8)(SI*4), X11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VMOVUPS      X9, (DI)
+	VMOVUPS      X10, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y9
+	VMOVSD       (R8)(SI*4), X11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VMOVSD       X9, (DI)
+	VMOVSD       X10, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_8000000080000000<>+0(SB), Y2
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y8
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y9
+
+edge_1x1:
+	VBROADCASTSS (R8), Y11
+	VCMPPS       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPS       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PS  Y6, Y13, Y14
+	VSUBPS       Y5, Y14, Y15
+	VFNMADD231PS Y7, Y15, Y13
+	VFNMADD231PS Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	VMOVUPS      all_3f8000003f800000<>+0(SB), Y13
+	VBLENDVPS    Y12, Y11, Y13, Y12
+	VADDPS       Y13, Y11, Y11
+	VDIVPS       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VMOVSS       X10, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_tanh_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_tanh_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VMOVUPS      (R8)(SI*4), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      Y8, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y7, (DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+
+edge_1x8:
+	VMOVUPS      (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y8, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y8, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VMOVUPS      (R8)(SI*4), X9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VMOVUPS      X7, (DI)
+	VMOVUPS      X8, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y7
+	VMOVSD       (R8)(SI*4), X9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VMOVSD       X7, (DI)
+	VMOVSD       X8, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y1
+	VMOVUPS all_c0000000c0000000<>+0(SB), Y2
+	VMOVUPS all_c2200000c2200000<>+0(SB), Y3
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y4
+	VMOVUPS all_4b40007f4b40007f<>+0(SB), Y5
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y6
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y7
+
+edge_1x1:
+	VBROADCASTSS (R8), Y9
+	VCMPPS       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPS       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PS  Y6, Y12, Y13
+	VSUBPS       Y5, Y13, Y14
+	VFNMADD231PS Y7, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_37d00d0137d00d01<>+0(SB), Y11
+	VFMADD213PS  all_39500d0139500d01<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y12, Y11
+	VMULPS       Y12, Y11, Y11
+	VPSLLD       $0x17, Y13, Y13
+	VSUBPS       all_3f8000003f800000<>+0(SB), Y13, Y12
+	VFMADD213PS  Y12, Y13, Y11
+	VADDPS       all_4000000040000000<>+0(SB), Y11, Y12
+	VDIVPS       Y12, Y11, Y11
+	VXORPS       all_8000000080000000<>+0(SB), Y11, Y12
+	VCMPPS       $0x00, Y0, Y9, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y9
+	VBLENDVPS    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VMOVSS       X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
+DATA all_c0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
+GLOBL all_c0000000c0000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4000000040000000<>+0(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+8(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+16(SB)/8, $0x4000000040000000
+DATA all_4000000040000000<>+24(SB)/8, $0x4000000040000000
+GLOBL all_4000000040000000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_exp_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_exp_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = exp(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PS  Y7, Y13, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VMOVUPS      (R8)(SI*4), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      Y11, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y10, (DI)
+	VMOVNTPS Y11, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x8:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y11, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y11, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PS  Y7, Y13, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VMOVUPS      (R8)(SI*4), X12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVUPS      X10, (DI)
+	VMOVUPS      X11, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PS  Y7, Y13, Y10
+	VFMADD213PS  Y8, Y13, Y10
+	VFMADD213PS  Y9, Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VMOVSD       (R8)(SI*4), X12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVSD       X10, (DI)
+	VMOVSD       X11, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y0
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y1
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y2
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y3
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y4
+	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y5
+	VMOVUPS all_39500d0139500d01<>+0(SB), Y6
+	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y7
+	VMOVUPS all_3c0888893c088889<>+0(SB), Y8
+	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y9
+	VMOVUPS all_3e2aaaab3e2aaaab<>+0(SB), Y10
+
+edge_1x1:
+	VBROADCASTSS (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PS  Y3, Y13, Y14
+	VSUBPS       Y2, Y14, Y15
+	VFNMADD231PS Y4, Y15, Y13
+	VFNMADD231PS Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PS  Y7, Y13, Y11
+	VFMADD213PS  Y8, Y13, Y11
+	VFMADD213PS  Y9, Y13, Y11
+	VFMADD213PS  Y10, Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVSS       X11, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_log_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_log_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = log(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 8 to 16.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMOVUPS      (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VMOVUPS      (R8)(SI*4), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_2x8
+
+tile1:
+	// Width 8.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+
+edge_1x8:
+	VMOVUPS      (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y9, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x8
+
+tile2:
+	// Width 4 to 8.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), X10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VMOVUPS      (R8)(SI*4), X10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD       (R8), X10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VMOVSD       (R8)(SI*4), X10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      all_be3a2e8cbe3a2e8c<>+0(SB), Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*4)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0080000000800000<>+0(SB), Y0
+	VMOVUPS all_4b0000004b000000<>+0(SB), Y1
+	VMOVUPS all_41b8000041b80000<>+0(SB), Y2
+	VMOVUPS all_3f3504f33f3504f3<>+0(SB), Y3
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y4
+	VMOVUPS all_4b00007f4b00007f<>+0(SB), Y5
+	VMOVUPS all_007fffff007fffff<>+0(SB), Y6
+	VMOVUPS all_4000000040000000<>+0(SB), Y7
+	VMOVUPS all_be3a2e8cbe3a2e8c<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSS (R8), Y10
+	VCMPPS       $0x11, Y0, Y10, Y13
+	VMULPS       Y1, Y10, Y11
+	VBLENDVPS    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBD       Y3, Y11, Y11
+	VPADDD       Y4, Y11, Y11
+	VPSRLD       $0x17, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPS       Y5, Y12, Y12
+	VSUBPS       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDD       Y3, Y11, Y11
+	VSUBPS       Y4, Y11, Y11
+	VADDPS       Y7, Y11, Y13
+	VDIVPS       Y13, Y11, Y13
+	VMULPS       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PS  all_be638e39be638e39<>+0(SB), Y15, Y14
+	VFMADD213PS  all_be924925be924925<>+0(SB), Y15, Y14
+	VFMADD213PS  all_becccccdbecccccd<>+0(SB), Y15, Y14
+	VFMADD213PS  all_bf2aaaabbf2aaaab<>+0(SB), Y15, Y14
+	VFMADD213PS  Y11, Y15, Y14
+	VFNMADD231PS Y14, Y13, Y11
+	VFMADD231PS  all_3805fdf43805fdf4<>+0(SB), Y12, Y11
+	VFMADD231PS  all_3f3170003f317000<>+0(SB), Y12, Y11
+	VCMPPS       $0x11, all_7f8000007f800000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, Y11, Y10, Y11
+	VCMPPS       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPS    Y14, all_ff800000ff800000<>+0(SB), Y11, Y11
+	VCMPPS       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VMOVSS       X9, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_0080000000800000<>+0(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+8(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+16(SB)/8, $0x0080000000800000
+DATA all_0080000000800000<>+24(SB)/8, $0x0080000000800000
+GLOBL all_0080000000800000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b0000004b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA all_4b0000004b000000<>+24(SB)/8, $0x4b0000004b000000
+GLOBL all_4b0000004b000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_41b8000041b80000<>+0(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+8(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+16(SB)/8, $0x41b8000041b80000
+DATA all_41b8000041b80000<>+24(SB)/8, $0x41b8000041b80000
+GLOBL all_41b8000041b80000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA all_3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+GLOBL all_3f3504f33f3504f3<>(SB), RODATA|NOPTR, $32
+
+DATA all_4b00007f4b00007f<>+0(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+8(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+16(SB)/8, $0x4b00007f4b00007f
+DATA all_4b00007f4b00007f<>+24(SB)/8, $0x4b00007f4b00007f
+GLOBL all_4b00007f4b00007f<>(SB), RODATA|NOPTR, $32
+
+DATA all_007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA all_007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL all_007fffff007fffff<>(SB), RODATA|NOPTR, $32
+
+DATA all_be3a2e8cbe3a2e8c<>+0(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+8(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+16(SB)/8, $0xbe3a2e8cbe3a2e8c
+DATA all_be3a2e8cbe3a2e8c<>+24(SB)/8, $0xbe3a2e8cbe3a2e8c
+GLOBL all_be3a2e8cbe3a2e8c<>(SB), RODATA|NOPTR, $32
+
+DATA all_be638e39be638e39<>+0(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+8(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+16(SB)/8, $0xbe638e39be638e39
+DATA all_be638e39be638e39<>+24(SB)/8, $0xbe638e39be638e39
+GLOBL all_be638e39be638e39<>(SB), RODATA|NOPTR, $32
+
+DATA all_be924925be924925<>+0(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+8(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+16(SB)/8, $0xbe924925be924925
+DATA all_be924925be924925<>+24(SB)/8, $0xbe924925be924925
+GLOBL all_be924925be924925<>(SB), RODATA|NOPTR, $32
+
+DATA all_becccccdbecccccd<>+0(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+8(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+16(SB)/8, $0xbecccccdbecccccd
+DATA all_becccccdbecccccd<>+24(SB)/8, $0xbecccccdbecccccd
+GLOBL all_becccccdbecccccd<>(SB), RODATA|NOPTR, $32
+
+DATA all_bf2aaaabbf2aaaab<>+0(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+8(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+16(SB)/8, $0xbf2aaaabbf2aaaab
+DATA all_bf2aaaabbf2aaaab<>+24(SB)/8, $0xbf2aaaabbf2aaaab
+GLOBL all_bf2aaaabbf2aaaab<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sqrt_vv_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sqrt_vv_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = sqrt(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_4x8:
+	VSQRTPS (R8), Y0
+	VSQRTPS 32(R8), Y1
+	VSQRTPS 64(R8), Y2
+	VSQRTPS (R8)(SI*4), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+edge_2x8:
+	VSQRTPS (R8), Y0
+	VSQRTPS (R8)(SI*4), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+edge_1x8:
+	VSQRTPS (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y0, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X2
+	VSQRTPS Y2, Y0
+	VMOVUPS (R8)(SI*4), X2
+	VSQRTPS Y2, Y1
+	ADDQ    R9, R8
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVSD  (R8), X2
+	VSQRTPS Y2, Y0
+	VMOVSD  (R8)(SI*4), X2
+	VSQRTPS Y2, Y1
+	ADDQ    R9, R8
+	VMOVSD  X0, (DI)
+	VMOVSD  X1, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSS (R8), Y1
+	VSQRTPS      Y1, Y0
+	ADDQ         R9, R8
+	VMOVSS       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_where_vv_sss_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_where_vv_sss_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VBROADCASTSS (R10), Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R10), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      32(R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      64(R9), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y3
+	VMOVUPS      (R8)(SI*4), Y7
+	VCMPPS       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9)(SI*4), Y8
+	VMULPS       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*4), Y5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*4), Y6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	VBROADCASTSS (R10), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VMOVUPS      (R9), Y5
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y1, (DI)
+
+next_1x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVUPS      (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*4), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSS (R10), Y3
+	VCMPPS       $0x00, Y0, Y3, Y3
+	VBROADCASTSS (R10), Y4
+	VMOVSD       (R8), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVSD       (R9), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y1
+	VMOVSD       (R8)(SI*4), X5
+	VCMPPS       $0x16, Y0, Y5, Y5
+	VMOVSD       (R9)(SI*4), X6
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X1, (DI)
+	VMOVSD       X2, (DI)(SI*4)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R10), Y2
+	VCMPPS       $0x00, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VBROADCASTSS (R8), Y4
+	VCMPPS       $0x16, Y0, Y4, Y4
+	VBROADCASTSS (R9), Y5
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPS    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSS       X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_narrow_s_f32_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_narrow_s_f32_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * 1, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
+
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+tile0:
+	// Width 24 to 32.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	VMULPS  (R8), Y0, Y1
+	VMULPS  32(R8), Y0, Y2
+	VMULPS  64(R8), Y0, Y3
+	VMULPS  (R8)(SI*4), Y0, Y4
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile1:
+	// Width 8 to 16.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	VMULPS  (R8), Y0, Y1
+	VMULPS  (R8)(SI*4), Y0, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile2:
+	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+
+edge_1x8:
+	VMULPS  (R8), Y0, Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (DI)
+
+next_1x8:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile3:
+	// Width 4 to 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), X3
+	VMULPS  Y0, Y3, Y1
+	VMOVUPS (R8)(SI*4), X3
+	VMULPS  Y0, Y3, Y2
+	ADDQ    R9, R8
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*4)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 2 to 4.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVSD (R8), X3
+	VMULPS Y0, Y3, Y1
+	VMOVSD (R8)(SI*4), X3
+	VMULPS Y0, Y3, Y2
+	ADDQ   R9, R8
+	VMOVSD X1, (DI)
+	VMOVSD X2, (DI)(SI*4)
+	ADDQ   R10, DI
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y0, Y2, Y1
+	ADDQ         R9, R8
+	VMOVSS       X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_last_axis_s_f32_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_last_axis_s_f32_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x08, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x07, SI
+	VMOVUPS (BX)(SI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    168(AX), R9
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    104(AX), R10
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R8)(SI*4), Y3
+	VADDPS       Y3, Y1, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VADDPS (R8)(SI*4), Y1, Y1
+	VADDPS 32(R8)(SI*4), Y2, Y2
+	ADDQ   $0x10, SI
+	CMPQ   SI, 24(SP)
+	JLE    group_1x1
+	VADDPS Y2, Y1, Y1
+	CMPQ   SI, 16(SP)
+	JGT    tail_1x1
+
+single_1x1:
+	VADDPS (R8)(SI*4), Y1, Y1
+	ADDQ   $0x08, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*4), Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPS  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+	VPSHUFD    $0xb1, Y1, Y2
+	VADDPS     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R9, R8
+	VMOVSS  X0, (DI)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
 	VZEROUPPER
 	RET

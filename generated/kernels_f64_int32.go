@@ -3697,3 +3697,405 @@ func map_d_softmax_sso_f64_int32(args *abi.Args) {
 		}
 	}
 }
+
+// out[i] = a[i] + b, for each edge.
+func map_array_add_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = a[i] + b
+		}
+	}
+}
+
+// out[i] = a[i] - b[i], for each edge.
+func map_array_sub_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = a[i] - b[i]
+		}
+	}
+}
+
+// out[i] = a[i] - b, for each edge.
+func map_array_sub_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = a[i] - b
+		}
+	}
+}
+
+// out[i] = a - b[i], for each edge.
+func map_array_sub_sv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.At[float64](&args.In[0], p)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = a - b[i]
+		}
+	}
+}
+
+// out[i] = a[i] * b[i], for each edge.
+func map_array_mul_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = a[i] * b[i]
+		}
+	}
+}
+
+// out[i] = a[i] / b[i], for each edge.
+func map_array_div_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = a[i] / b[i]
+		}
+	}
+}
+
+// out[i] = a[i] / b, for each edge.
+func map_array_div_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = a[i] / b
+		}
+	}
+}
+
+// out[i] = a / b[i], for each edge.
+func map_array_div_sv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.At[float64](&args.In[0], p)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = a / b[i]
+		}
+	}
+}
+
+// out[i] = mod(a[i], b[i]), for each edge.
+func map_array_mod_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = abi.Mod(a[i], b[i])
+		}
+	}
+}
+
+// out[i] = mod(a[i], b), for each edge.
+func map_array_mod_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = abi.Mod(a[i], b)
+		}
+	}
+}
+
+// out[i] = mod(a, b[i]), for each edge.
+func map_array_mod_sv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.At[float64](&args.In[0], p)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = abi.Mod(a, b[i])
+		}
+	}
+}
+
+// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge.
+func map_array_hypot_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			t0 := abi.Abs(a[i])
+			t1 := abi.Abs(b[i])
+			t2 := abi.Greatest(t0, t1)
+			t3 := abi.Least(t0, t1) / t2
+			out[i] = abi.Select(t0 == float64(math.Inf(1)), t0, abi.Select(t1 == float64(math.Inf(1)), t1, abi.Select(t2 == 0, 0, t2*abi.Sqrt(t3*t3+1))))
+		}
+	}
+}
+
+// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge.
+func map_array_hypot_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		t0 := abi.Abs(b) == float64(math.Inf(1))
+		t1 := abi.Abs(b)
+		for i := range out {
+			t2 := abi.Abs(a[i])
+			t3 := abi.Greatest(t2, t1)
+			t4 := abi.Least(t2, t1) / t3
+			out[i] = abi.Select(t2 == float64(math.Inf(1)), t2, abi.Select(t0, t1, abi.Select(t3 == 0, 0, t3*abi.Sqrt(t4*t4+1))))
+		}
+	}
+}
+
+// out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge.
+func map_array_hypot_sv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.At[float64](&args.In[0], p)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		t0 := abi.Abs(a) == float64(math.Inf(1))
+		t1 := abi.Abs(a)
+		for i := range out {
+			t2 := abi.Abs(b[i])
+			t3 := abi.Greatest(t1, t2)
+			t4 := abi.Least(t1, t2) / t3
+			out[i] = abi.Select(t0, t1, abi.Select(t2 == float64(math.Inf(1)), t2, abi.Select(t3 == 0, 0, t3*abi.Sqrt(t4*t4+1))))
+		}
+	}
+}
+
+// out[i] = min(a[i], b[i]), for each edge.
+func map_array_min_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = abi.Least(a[i], b[i])
+		}
+	}
+}
+
+// out[i] = min(a[i], b), for each edge.
+func map_array_min_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = abi.Least(a[i], b)
+		}
+	}
+}
+
+// out[i] = min(a, b[i]), for each edge.
+func map_array_min_sv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.At[float64](&args.In[0], p)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = abi.Least(a, b[i])
+		}
+	}
+}
+
+// out[i] = max(a[i], b[i]), for each edge.
+func map_array_max_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = abi.Greatest(a[i], b[i])
+		}
+	}
+}
+
+// out[i] = max(a[i], b), for each edge.
+func map_array_max_vs_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = abi.Greatest(a[i], b)
+		}
+	}
+}
+
+// out[i] = max(a, b[i]), for each edge.
+func map_array_max_sv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.At[float64](&args.In[0], p)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		for i := range out {
+			out[i] = abi.Greatest(a, b[i])
+		}
+	}
+}
+
+// out[i] = a[i] * b + c[i] * d, for each edge.
+func map_array_scaled_add_vv_ssss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		c := abi.Row[float64](&args.In[2], p, args.Length)
+		d := abi.At[float64](&args.In[3], p)
+		for i := range out {
+			out[i] = a[i]*b + c[i]*d
+		}
+	}
+}
+
+// out[i] = max(a[i], 0), for each edge.
+func map_array_relu_vv_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			out[i] = abi.Greatest(a[i], 0)
+		}
+	}
+}
+
+// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge.
+func map_array_leaky_relu_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		t0 := b == 0
+		for i := range out {
+			out[i] = abi.Select(!(a[i] <= 0), a[i], abi.Select(t0, 0, a[i]*b))
+		}
+	}
+}
+
+// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge.
+func map_array_elu_vv_ss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.At[float64](&args.In[1], p)
+		for i := range out {
+			out[i] = abi.Select(0 < a[i], a[i], abi.Expm1(a[i])*b)
+		}
+	}
+}
+
+// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge.
+func map_array_sigmoid_vv_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			t0 := abi.Exp(-abi.Abs(a[i]))
+			out[i] = abi.Select(a[i] < 0, t0, 1) / (t0 + 1)
+		}
+	}
+}
+
+// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge.
+func map_array_tanh_vv_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			t0 := abi.Expm1(abi.Abs(a[i]) * -2)
+			t1 := t0 / (t0 + 2)
+			out[i] = abi.Select(0 < a[i], -t1, abi.Select(a[i] == 0, a[i], t1))
+		}
+	}
+}
+
+// out[i] = exp(a[i]), for each edge.
+func map_array_exp_vv_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			out[i] = abi.Exp(a[i])
+		}
+	}
+}
+
+// out[i] = log(a[i]), for each edge.
+func map_array_log_vv_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			out[i] = abi.Log(a[i])
+		}
+	}
+}
+
+// out[i] = sqrt(a[i]), for each edge.
+func map_array_sqrt_vv_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			out[i] = abi.Sqrt(a[i])
+		}
+	}
+}
+
+// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge.
+func map_array_where_vv_sss_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		b := abi.Row[float64](&args.In[1], p, args.Length)
+		c := abi.At[float64](&args.In[2], p)
+		t0 := c == 0
+		for i := range out {
+			out[i] = abi.Select(!(a[i] <= 0), b[i], abi.Select(t0, 0, b[i]*c))
+		}
+	}
+}
+
+// out[i] = a[i] * 1, for each edge.
+func map_narrow_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, args.Length)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		for i := range out {
+			out[i] = a[i] * 1
+		}
+	}
+}
+
+// out = sum(a[i]), for each edge.
+func map_last_axis_s_f64(args *abi.Args) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abi.Row[float64](&args.Out[0], p, 1)
+		a := abi.Row[float64](&args.In[0], p, args.Length)
+		var sum0 float64
+		for i := range args.Length {
+			sum0 += a[i]
+		}
+		for i := range out {
+			out[i] = sum0
+		}
+	}
+}

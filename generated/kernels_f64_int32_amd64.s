@@ -26,10 +26,10 @@ TEXT ·sum_copy_lhs_vv_f64_int32_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x09
-	JGE  from9
-	CMPQ 32(AX), $0x04
-	JGE  from4
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x02
 	JGE  from2
 	CMPQ 32(AX), $0x01
@@ -38,56 +38,76 @@ TEXT ·sum_copy_lhs_vv_f64_int32_avx2(SB), NOSPLIT, $32-8
 
 from2:
 	CMPQ 32(AX), $0x03
-	JGE  tile3
+	JGE  from3
 	JMP  tile2
 
-from4:
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x08
+	JGE  from8
 	CMPQ 32(AX), $0x06
 	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+	JMP  tile5
 
 from6:
 	CMPQ 32(AX), $0x07
-	JGE  from7
+	JGE  tile7
 	JMP  tile6
 
-from7:
-	CMPQ 32(AX), $0x08
-	JGE  tile8
-	JMP  tile7
+from8:
+	CMPQ 32(AX), $0x09
+	JGE  from9
+	JMP  tile8
 
 from9:
-	CMPQ 32(AX), $0x0d
-	JGE  from13
-	CMPQ 32(AX), $0x0b
-	JGE  from11
 	CMPQ 32(AX), $0x0a
 	JGE  tile10
 	JMP  tile9
 
 from11:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	CMPQ 32(AX), $0x0d
+	JGE  from13
 	CMPQ 32(AX), $0x0c
 	JGE  tile12
 	JMP  tile11
 
 from13:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
 	CMPQ 32(AX), $0x0e
-	JGE  tile14
+	JGE  from14
 	JMP  tile13
 
-from15:
-	CMPQ 32(AX), $0x10
-	JGE  from16
-	JMP  tile15
+from14:
+	CMPQ 32(AX), $0x0f
+	JGE  tile15
+	JMP  tile14
 
 from16:
+	CMPQ 32(AX), $0x13
+	JGE  from19
 	CMPQ 32(AX), $0x11
-	JGE  tile17
+	JGE  from17
 	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
+
+from19:
+	CMPQ 32(AX), $0x14
+	JGE  from20
+	JMP  tile19
+
+from20:
+	CMPQ 32(AX), $0x15
+	JGE  tile21
+	JMP  tile20
 
 tile0:
 	// Width 60 to 64.
@@ -1400,6 +1420,248 @@ average_8x4:
 	JMP    store_8x4
 
 tile9:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_aligned
+
+start_8x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPD     (R9), Y1, Y1
+	VADDPD     32(R9), Y2, Y2
+	VADDPD     64(R9), Y3, Y3
+	VADDPD     96(R9), Y4, Y4
+	VADDPD     128(R9), Y5, Y5
+	VADDPD     160(R9), Y6, Y6
+	VADDPD     192(R9), Y7, Y7
+	VADDPD     (R9)(SI*8), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x4_aligned
+
+store_8x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_aligned
+
+empty_8x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_aligned
+
+modes_8x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4_aligned
+
+average_8x4_aligned:
+	VDIVPD (SP), Y1, Y1
+	VDIVPD (SP), Y2, Y2
+	VDIVPD (SP), Y3, Y3
+	VDIVPD (SP), Y4, Y4
+	VDIVPD (SP), Y5, Y5
+	VDIVPD (SP), Y6, Y6
+	VDIVPD (SP), Y7, Y7
+	VDIVPD (SP), Y8, Y8
+	JMP    store_8x4_aligned
+
+tile10:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_cached
+
+start_8x4_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPD     (R9), Y1, Y1
+	VADDPD     32(R9), Y2, Y2
+	VADDPD     64(R9), Y3, Y3
+	VADDPD     96(R9), Y4, Y4
+	VADDPD     128(R9), Y5, Y5
+	VADDPD     160(R9), Y6, Y6
+	VADDPD     192(R9), Y7, Y7
+	VADDPD     (R9)(SI*8), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4_cached
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x4_cached
+
+store_8x4_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x4_cached
+	VZEROUPPER
+	RET
+
+bypass_8x4_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_cached
+
+empty_8x4_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_cached
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_cached
+
+modes_8x4_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4_cached
+
+average_8x4_cached:
+	VDIVPD (SP), Y1, Y1
+	VDIVPD (SP), Y2, Y2
+	VDIVPD (SP), Y3, Y3
+	VDIVPD (SP), Y4, Y4
+	VDIVPD (SP), Y5, Y5
+	VDIVPD (SP), Y6, Y6
+	VDIVPD (SP), Y7, Y7
+	VDIVPD (SP), Y8, Y8
+	JMP    store_8x4_cached
+
+tile11:
 	// Width 24 to 28.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1503,7 +1765,7 @@ average_7x4:
 	VDIVPD (SP), Y7, Y7
 	JMP    store_7x4
 
-tile10:
+tile12:
 	// Width 20 to 24.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1611,7 +1873,7 @@ average_6x4:
 	VDIVPD (SP), Y6, Y6
 	JMP    store_6x4
 
-tile11:
+tile13:
 	// Width 16 to 20.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1702,7 +1964,7 @@ average_5x4:
 	VDIVPD (SP), Y5, Y5
 	JMP    store_5x4
 
-tile12:
+tile14:
 	// Width 12 to 16.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1795,7 +2057,99 @@ average_4x4:
 	VDIVPD (SP), Y4, Y4
 	JMP    store_4x4
 
-tile13:
+tile15:
+	// Width 12 to 16.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_aligned
+
+start_4x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPD     (R9), Y1, Y1
+	VADDPD     32(R9), Y2, Y2
+	VADDPD     64(R9), Y3, Y3
+	VADDPD     (R9)(SI*8), Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x4_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x4_aligned
+
+store_4x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_4x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4_aligned
+
+empty_4x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x4_aligned
+
+modes_4x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*8), Y4
+	JMP          edge_4x4_aligned
+
+average_4x4_aligned:
+	VDIVPD (SP), Y1, Y1
+	VDIVPD (SP), Y2, Y2
+	VDIVPD (SP), Y3, Y3
+	VDIVPD (SP), Y4, Y4
+	JMP    store_4x4_aligned
+
+tile16:
 	// Width 8 to 12.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1873,7 +2227,7 @@ average_3x4:
 	VDIVPD (SP), Y3, Y3
 	JMP    store_3x4
 
-tile14:
+tile17:
 	// Width 4 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -1951,7 +2305,84 @@ average_2x4:
 	VDIVPD (SP), Y2, Y2
 	JMP    store_2x4
 
-tile15:
+tile18:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4_aligned
+
+start_2x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPD     (R9), Y1, Y1
+	VADDPD     (R9)(SI*8), Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x4_aligned
+
+store_2x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*8)
+
+next_2x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4_aligned
+
+empty_2x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4_aligned
+
+modes_2x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*8), Y2
+	JMP          edge_2x4_aligned
+
+average_2x4_aligned:
+	VDIVPD (SP), Y1, Y1
+	VDIVPD (SP), Y2, Y2
+	JMP    store_2x4_aligned
+
+tile19:
 	// Width 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -2020,7 +2451,7 @@ average_1x4:
 	VDIVPD (SP), Y1, Y1
 	JMP    store_1x4
 
-tile16:
+tile20:
 	// Width 2 to 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -2093,7 +2524,7 @@ average_2x2:
 	VDIVPD (SP), Y2, Y2
 	JMP    store_2x2
 
-tile17:
+tile21:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -4152,10 +4583,10 @@ TEXT ·max_copy_lhs_vv_f64_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x02
 	JGE  from2
 	CMPQ 32(AX), $0x01
@@ -4164,46 +4595,66 @@ TEXT ·max_copy_lhs_vv_f64_int32_avx2(SB), NOSPLIT, $0-8
 
 from2:
 	CMPQ 32(AX), $0x03
-	JGE  tile3
+	JGE  from3
 	JMP  tile2
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
+from5:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
+	JGE  from7
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  from8
+	JMP  tile7
 
 from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
 	CMPQ 32(AX), $0x09
 	JGE  tile9
 	JMP  tile8
 
 from10:
+	CMPQ 32(AX), $0x0f
+	JGE  from15
+	CMPQ 32(AX), $0x0c
+	JGE  from12
 	CMPQ 32(AX), $0x0b
 	JGE  tile11
 	JMP  tile10
 
 from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
 	CMPQ 32(AX), $0x0d
-	JGE  tile13
+	JGE  from13
 	JMP  tile12
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from13:
+	CMPQ 32(AX), $0x0e
+	JGE  tile14
+	JMP  tile13
+
+from15:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	CMPQ 32(AX), $0x10
+	JGE  tile16
+	JMP  tile15
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	JMP  tile17
+
+from18:
+	CMPQ 32(AX), $0x13
+	JGE  tile19
+	JMP  tile18
 
 tile0:
 	// Width 52 to 56.
@@ -5094,6 +5545,220 @@ empty_8x4:
 	JMP          store_8x4
 
 tile7:
+	// Width 28 to 32.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x4_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*8), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4_aligned
+
+store_8x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_aligned
+
+empty_8x4_aligned:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_aligned
+
+tile8:
+	// Width 28 to 32.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_cached:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x4_cached
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*8), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMAXPD     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4_cached
+
+store_8x4_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x4_cached
+	VZEROUPPER
+	RET
+
+bypass_8x4_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_cached
+
+empty_8x4_cached:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_cached
+
+tile9:
 	// Width 24 to 28.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5180,7 +5845,7 @@ empty_7x4:
 	VMOVAPS      Y1, Y7
 	JMP          store_7x4
 
-tile8:
+tile10:
 	// Width 20 to 24.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5272,7 +5937,7 @@ empty_6x4:
 	VMOVAPS      Y1, Y6
 	JMP          store_6x4
 
-tile9:
+tile11:
 	// Width 16 to 20.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5344,7 +6009,7 @@ empty_5x4:
 	VMOVAPS      Y1, Y5
 	JMP          store_5x4
 
-tile10:
+tile12:
 	// Width 12 to 16.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5419,7 +6084,81 @@ empty_4x4:
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
 
-tile11:
+tile13:
+	// Width 12 to 16.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x4_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VMOVUPS    32(R9), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VMOVUPS    64(R9), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VMOVUPS    (R9)(SI*8), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMAXPD     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x4_aligned
+
+store_4x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_4x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4_aligned
+
+empty_4x4_aligned:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x4_aligned
+
+tile14:
 	// Width 8 to 12.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5476,7 +6215,7 @@ empty_3x4:
 	VMOVAPS      Y1, Y3
 	JMP          store_3x4
 
-tile12:
+tile15:
 	// Width 4 to 8.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5534,7 +6273,64 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile13:
+tile16:
+	// Width 4 to 8.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x4_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMAXPD     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVUPS    (R9)(SI*8), Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMAXPD     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4_aligned
+
+store_2x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*8)
+
+next_2x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4_aligned
+
+empty_2x4_aligned:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4_aligned
+
+tile17:
 	// Width 4.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -5582,7 +6378,7 @@ empty_1x4:
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
 
-tile14:
+tile18:
 	// Width 2 to 4.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5631,7 +6427,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile15:
+tile19:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -7439,10 +8235,10 @@ TEXT ·min_copy_lhs_vv_f64_int32_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x08
-	JGE  from8
-	CMPQ 32(AX), $0x04
-	JGE  from4
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x02
 	JGE  from2
 	CMPQ 32(AX), $0x01
@@ -7451,46 +8247,66 @@ TEXT ·min_copy_lhs_vv_f64_int32_avx2(SB), NOSPLIT, $0-8
 
 from2:
 	CMPQ 32(AX), $0x03
-	JGE  tile3
+	JGE  from3
 	JMP  tile2
 
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
 
-from6:
+from5:
 	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
+	JGE  from7
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  from8
+	JMP  tile7
 
 from8:
-	CMPQ 32(AX), $0x0c
-	JGE  from12
-	CMPQ 32(AX), $0x0a
-	JGE  from10
 	CMPQ 32(AX), $0x09
 	JGE  tile9
 	JMP  tile8
 
 from10:
+	CMPQ 32(AX), $0x0f
+	JGE  from15
+	CMPQ 32(AX), $0x0c
+	JGE  from12
 	CMPQ 32(AX), $0x0b
 	JGE  tile11
 	JMP  tile10
 
 from12:
-	CMPQ 32(AX), $0x0e
-	JGE  from14
 	CMPQ 32(AX), $0x0d
-	JGE  tile13
+	JGE  from13
 	JMP  tile12
 
-from14:
-	CMPQ 32(AX), $0x0f
-	JGE  tile15
-	JMP  tile14
+from13:
+	CMPQ 32(AX), $0x0e
+	JGE  tile14
+	JMP  tile13
+
+from15:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	CMPQ 32(AX), $0x10
+	JGE  tile16
+	JMP  tile15
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	JMP  tile17
+
+from18:
+	CMPQ 32(AX), $0x13
+	JGE  tile19
+	JMP  tile18
 
 tile0:
 	// Width 52 to 56.
@@ -8381,6 +9197,220 @@ empty_8x4:
 	JMP          store_8x4
 
 tile7:
+	// Width 28 to 32.
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x4_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*8), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4_aligned
+
+store_8x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_aligned
+
+empty_8x4_aligned:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_aligned
+
+tile8:
+	// Width 28 to 32.
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_cached:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_8x4_cached
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y1, Y9, Y1
+	VORPS      Y10, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y2, Y9, Y2
+	VORPS      Y10, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y3, Y9, Y3
+	VORPS      Y10, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y4, Y9, Y4
+	VORPS      Y10, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y5, Y9, Y5
+	VORPS      Y10, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y6, Y9, Y6
+	VORPS      Y10, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y7, Y9, Y7
+	VORPS      Y10, Y7, Y7
+	VMOVUPS    (R9)(SI*8), Y9
+	VCMPPD     $0x03, Y9, Y9, Y10
+	VMINPD     Y8, Y9, Y8
+	VORPS      Y10, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x4_cached
+
+store_8x4_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x4_cached
+	VZEROUPPER
+	RET
+
+bypass_8x4_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_cached
+
+empty_8x4_cached:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_cached
+
+tile9:
 	// Width 24 to 28.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8467,7 +9497,7 @@ empty_7x4:
 	VMOVAPS      Y1, Y7
 	JMP          store_7x4
 
-tile8:
+tile10:
 	// Width 20 to 24.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8559,7 +9589,7 @@ empty_6x4:
 	VMOVAPS      Y1, Y6
 	JMP          store_6x4
 
-tile9:
+tile11:
 	// Width 16 to 20.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8631,7 +9661,7 @@ empty_5x4:
 	VMOVAPS      Y1, Y5
 	JMP          store_5x4
 
-tile10:
+tile12:
 	// Width 12 to 16.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8706,7 +9736,81 @@ empty_4x4:
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
 
-tile11:
+tile13:
+	// Width 12 to 16.
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_4x4_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMINPD     Y1, Y5, Y1
+	VORPS      Y6, Y1, Y1
+	VMOVUPS    32(R9), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMINPD     Y2, Y5, Y2
+	VORPS      Y6, Y2, Y2
+	VMOVUPS    64(R9), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMINPD     Y3, Y5, Y3
+	VORPS      Y6, Y3, Y3
+	VMOVUPS    (R9)(SI*8), Y5
+	VCMPPD     $0x03, Y5, Y5, Y6
+	VMINPD     Y4, Y5, Y4
+	VORPS      Y6, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x4_aligned
+
+store_4x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_4x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4_aligned
+
+empty_4x4_aligned:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x4_aligned
+
+tile14:
 	// Width 8 to 12.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8763,7 +9867,7 @@ empty_3x4:
 	VMOVAPS      Y1, Y3
 	JMP          store_3x4
 
-tile12:
+tile15:
 	// Width 4 to 8.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8821,7 +9925,64 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile13:
+tile16:
+	// Width 4 to 8.
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4_aligned:
+	MOVL    (DI), DX
+	CMPQ    CX, DX
+	JEQ     empty_2x4_aligned
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMINPD     Y1, Y3, Y1
+	VORPS      Y4, Y1, Y1
+	VMOVUPS    (R9)(SI*8), Y3
+	VCMPPD     $0x03, Y3, Y3, Y4
+	VMINPD     Y2, Y3, Y2
+	VORPS      Y4, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4_aligned
+
+store_2x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*8)
+
+next_2x4_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4_aligned
+
+empty_2x4_aligned:
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4_aligned
+
+tile17:
 	// Width 4.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -8869,7 +10030,7 @@ empty_1x4:
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
 
-tile14:
+tile18:
 	// Width 2 to 4.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8918,7 +10079,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile15:
+tile19:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -28350,53 +29511,58 @@ TEXT ·sum_mul_vs_f64_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x0a
-	JGE  from10
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x02
-	JGE  from2
-	CMPQ 32(AX), $0x01
-	JGE  tile1
-	JMP  tile0
-
-from2:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	CMPQ 32(AX), $0x06
+	JGE  from6
 	CMPQ 32(AX), $0x03
 	JGE  from3
-	JMP  tile2
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
 	JGE  from7
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+	JMP  tile6
 
 from7:
 	CMPQ 32(AX), $0x08
-	JGE  from8
+	JGE  tile8
 	JMP  tile7
 
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
 
 from10:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	CMPQ 32(AX), $0x0c
-	JGE  from12
 	CMPQ 32(AX), $0x0b
 	JGE  tile11
 	JMP  tile10
 
 from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
 	JMP  tile12
@@ -28407,8 +29573,6 @@ from13:
 	JMP  tile13
 
 from15:
-	CMPQ 32(AX), $0x12
-	JGE  from18
 	CMPQ 32(AX), $0x10
 	JGE  from16
 	JMP  tile15
@@ -28419,6 +29583,8 @@ from16:
 	JMP  tile16
 
 from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
 	CMPQ 32(AX), $0x13
 	JGE  from19
 	JMP  tile18
@@ -28427,6 +29593,18 @@ from19:
 	CMPQ 32(AX), $0x14
 	JGE  tile20
 	JMP  tile19
+
+from21:
+	CMPQ 32(AX), $0x17
+	JGE  from23
+	CMPQ 32(AX), $0x16
+	JGE  tile22
+	JMP  tile21
+
+from23:
+	CMPQ 32(AX), $0x18
+	JGE  tile24
+	JMP  tile23
 
 tile0:
 	// Width 52 to 56.
@@ -29471,6 +30649,268 @@ average_8x4:
 	JMP    store_8x4
 
 tile7:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_aligned
+
+start_8x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSD (R10), Y9
+	VFMADD231PD  (R9), Y9, Y1
+	VFMADD231PD  32(R9), Y9, Y2
+	VFMADD231PD  64(R9), Y9, Y3
+	VFMADD231PD  96(R9), Y9, Y4
+	VFMADD231PD  128(R9), Y9, Y5
+	VFMADD231PD  160(R9), Y9, Y6
+	VFMADD231PD  192(R9), Y9, Y7
+	VFMADD231PD  (R9)(SI*8), Y9, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x4_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x4_aligned
+
+store_8x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_aligned
+
+empty_8x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_aligned
+
+modes_8x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4_aligned
+
+average_8x4_aligned:
+	VDIVPD 24(SP), Y1, Y1
+	VDIVPD 24(SP), Y2, Y2
+	VDIVPD 24(SP), Y3, Y3
+	VDIVPD 24(SP), Y4, Y4
+	VDIVPD 24(SP), Y5, Y5
+	VDIVPD 24(SP), Y6, Y6
+	VDIVPD 24(SP), Y7, Y7
+	VDIVPD 24(SP), Y8, Y8
+	JMP    store_8x4_aligned
+
+tile8:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_cached
+
+start_8x4_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_cached:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSD (R10), Y9
+	VFMADD231PD  (R9), Y9, Y1
+	VFMADD231PD  32(R9), Y9, Y2
+	VFMADD231PD  64(R9), Y9, Y3
+	VFMADD231PD  96(R9), Y9, Y4
+	VFMADD231PD  128(R9), Y9, Y5
+	VFMADD231PD  160(R9), Y9, Y6
+	VFMADD231PD  192(R9), Y9, Y7
+	VFMADD231PD  (R9)(SI*8), Y9, Y8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x4_cached
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x4_cached
+
+store_8x4_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_cached:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4_cached
+	VZEROUPPER
+	RET
+
+bypass_8x4_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_cached
+
+empty_8x4_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_cached
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_cached
+
+modes_8x4_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4_cached
+
+average_8x4_cached:
+	VDIVPD 24(SP), Y1, Y1
+	VDIVPD 24(SP), Y2, Y2
+	VDIVPD 24(SP), Y3, Y3
+	VDIVPD 24(SP), Y4, Y4
+	VDIVPD 24(SP), Y5, Y5
+	VDIVPD 24(SP), Y6, Y6
+	VDIVPD 24(SP), Y7, Y7
+	VDIVPD 24(SP), Y8, Y8
+	JMP    store_8x4_cached
+
+tile9:
 	// Width 24 to 28.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29584,7 +31024,7 @@ average_7x4:
 	VDIVPD 24(SP), Y7, Y7
 	JMP    store_7x4
 
-tile8:
+tile10:
 	// Width 20 to 24.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29702,7 +31142,7 @@ average_6x4:
 	VDIVPD 24(SP), Y6, Y6
 	JMP    store_6x4
 
-tile9:
+tile11:
 	// Width 16 to 20.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29803,7 +31243,7 @@ average_5x4:
 	VDIVPD 24(SP), Y5, Y5
 	JMP    store_5x4
 
-tile10:
+tile12:
 	// Width 12 to 16.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29906,7 +31346,109 @@ average_4x4:
 	VDIVPD 24(SP), Y4, Y4
 	JMP    store_4x4
 
-tile11:
+tile13:
+	// Width 12 to 16.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_aligned
+
+start_4x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x4_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSD (R10), Y5
+	VFMADD231PD  (R9), Y5, Y1
+	VFMADD231PD  32(R9), Y5, Y2
+	VFMADD231PD  64(R9), Y5, Y3
+	VFMADD231PD  (R9)(SI*8), Y5, Y4
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x4_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x4_aligned
+
+store_4x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_4x4_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4_aligned
+
+empty_4x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x4_aligned
+
+modes_4x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*8), Y4
+	JMP          edge_4x4_aligned
+
+average_4x4_aligned:
+	VDIVPD 24(SP), Y1, Y1
+	VDIVPD 24(SP), Y2, Y2
+	VDIVPD 24(SP), Y3, Y3
+	VDIVPD 24(SP), Y4, Y4
+	JMP    store_4x4_aligned
+
+tile14:
 	// Width 8 to 12.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29994,7 +31536,7 @@ average_3x4:
 	VDIVPD 24(SP), Y3, Y3
 	JMP    store_3x4
 
-tile12:
+tile15:
 	// Width 4 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30082,7 +31624,94 @@ average_2x4:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile13:
+tile16:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4_aligned
+
+start_2x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R15, BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        R15, R10
+	ADDQ         (SP), R10
+	VBROADCASTSD (R10), Y3
+	VFMADD231PD  (R9), Y3, Y1
+	VFMADD231PD  (R9)(SI*8), Y3, Y2
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4_aligned
+
+store_2x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*8)
+
+next_2x4_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4_aligned
+
+empty_2x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4_aligned
+
+modes_2x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*8), Y2
+	JMP          edge_2x4_aligned
+
+average_2x4_aligned:
+	VDIVPD 24(SP), Y1, Y1
+	VDIVPD 24(SP), Y2, Y2
+	JMP    store_2x4_aligned
+
+tile17:
 	// Width 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30161,7 +31790,7 @@ average_1x4:
 	VDIVPD 24(SP), Y1, Y1
 	JMP    store_1x4
 
-tile14:
+tile18:
 	// Width 2 to 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30244,7 +31873,7 @@ average_2x2:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile15:
+tile19:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30317,7 +31946,7 @@ average_1x1:
 	VDIVPD 24(SP), Y1, Y1
 	JMP    store_1x1
 
-tile16:
+tile20:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30449,7 +32078,7 @@ average_8x4_by4:
 	VDIVPD 24(SP), Y8, Y8
 	JMP    store_8x4_by4
 
-tile17:
+tile21:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30583,7 +32212,7 @@ average_8x4_by2:
 	VDIVPD 24(SP), Y8, Y8
 	JMP    store_8x4_by2
 
-tile18:
+tile22:
 	// 8 x 4 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30721,7 +32350,7 @@ average_8x4_by1:
 	VDIVPD 24(SP), Y8, Y8
 	JMP    store_8x4_by1
 
-tile19:
+tile23:
 	// 2 x 8 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30823,7 +32452,7 @@ average_4x4_by2:
 	VDIVPD 24(SP), Y4, Y4
 	JMP    store_4x4_by2
 
-tile20:
+tile24:
 	// 4 x 4 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -30954,53 +32583,58 @@ TEXT ·sum_mul_vs_gs_f64_int32_avx2(SB), NOSPLIT, $40-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, (SP)
-	CMPQ  32(AX), $0x0a
-	JGE   from10
-	CMPQ  32(AX), $0x05
-	JGE   from5
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x0c
+	JGE   from12
+	CMPQ  32(AX), $0x06
+	JGE   from6
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
 	JGE  from7
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+	JMP  tile6
 
 from7:
 	CMPQ 32(AX), $0x08
-	JGE  from8
+	JGE  tile8
 	JMP  tile7
 
-from8:
-	CMPQ 32(AX), $0x09
-	JGE  tile9
-	JMP  tile8
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
 
 from10:
-	CMPQ 32(AX), $0x0f
-	JGE  from15
-	CMPQ 32(AX), $0x0c
-	JGE  from12
 	CMPQ 32(AX), $0x0b
 	JGE  tile11
 	JMP  tile10
 
 from12:
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	CMPQ 32(AX), $0x0f
+	JGE  from15
 	CMPQ 32(AX), $0x0d
 	JGE  from13
 	JMP  tile12
@@ -31011,8 +32645,6 @@ from13:
 	JMP  tile13
 
 from15:
-	CMPQ 32(AX), $0x12
-	JGE  from18
 	CMPQ 32(AX), $0x10
 	JGE  from16
 	JMP  tile15
@@ -31023,6 +32655,8 @@ from16:
 	JMP  tile16
 
 from18:
+	CMPQ 32(AX), $0x15
+	JGE  from21
 	CMPQ 32(AX), $0x13
 	JGE  from19
 	JMP  tile18
@@ -31031,6 +32665,18 @@ from19:
 	CMPQ 32(AX), $0x14
 	JGE  tile20
 	JMP  tile19
+
+from21:
+	CMPQ 32(AX), $0x17
+	JGE  from23
+	CMPQ 32(AX), $0x16
+	JGE  tile22
+	JMP  tile21
+
+from23:
+	CMPQ 32(AX), $0x18
+	JGE  tile24
+	JMP  tile23
 
 tile0:
 	// Width 52 to 56.
@@ -32019,6 +33665,252 @@ average_8x4:
 	JMP    store_8x4
 
 tile7:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_aligned
+
+start_8x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSD (R10), Y9
+	VFMADD231PD  (R9), Y9, Y1
+	VFMADD231PD  32(R9), Y9, Y2
+	VFMADD231PD  64(R9), Y9, Y3
+	VFMADD231PD  96(R9), Y9, Y4
+	VFMADD231PD  128(R9), Y9, Y5
+	VFMADD231PD  160(R9), Y9, Y6
+	VFMADD231PD  192(R9), Y9, Y7
+	VFMADD231PD  (R9)(SI*8), Y9, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x4_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x4_aligned
+
+store_8x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_aligned
+
+empty_8x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_aligned
+
+modes_8x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4_aligned
+
+average_8x4_aligned:
+	VDIVPD 8(SP), Y1, Y1
+	VDIVPD 8(SP), Y2, Y2
+	VDIVPD 8(SP), Y3, Y3
+	VDIVPD 8(SP), Y4, Y4
+	VDIVPD 8(SP), Y5, Y5
+	VDIVPD 8(SP), Y6, Y6
+	VDIVPD 8(SP), Y7, Y7
+	VDIVPD 8(SP), Y8, Y8
+	JMP    store_8x4_aligned
+
+tile8:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4_cached
+
+start_8x4_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4_cached:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   192(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSD (R10), Y9
+	VFMADD231PD  (R9), Y9, Y1
+	VFMADD231PD  32(R9), Y9, Y2
+	VFMADD231PD  64(R9), Y9, Y3
+	VFMADD231PD  96(R9), Y9, Y4
+	VFMADD231PD  128(R9), Y9, Y5
+	VFMADD231PD  160(R9), Y9, Y6
+	VFMADD231PD  192(R9), Y9, Y7
+	VFMADD231PD  (R9)(SI*8), Y9, Y8
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x4_cached
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x4_cached
+
+store_8x4_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x4_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4_cached:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_8x4_cached
+	VZEROUPPER
+	RET
+
+bypass_8x4_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*8)
+	JMP      next_8x4_cached
+
+empty_8x4_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_cached
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4_cached
+
+modes_8x4_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4_cached
+
+average_8x4_cached:
+	VDIVPD 8(SP), Y1, Y1
+	VDIVPD 8(SP), Y2, Y2
+	VDIVPD 8(SP), Y3, Y3
+	VDIVPD 8(SP), Y4, Y4
+	VDIVPD 8(SP), Y5, Y5
+	VDIVPD 8(SP), Y6, Y6
+	VDIVPD 8(SP), Y7, Y7
+	VDIVPD 8(SP), Y8, Y8
+	JMP    store_8x4_cached
+
+tile9:
 	// Width 24 to 28.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32124,7 +34016,7 @@ average_7x4:
 	VDIVPD 8(SP), Y7, Y7
 	JMP    store_7x4
 
-tile8:
+tile10:
 	// Width 20 to 24.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32234,7 +34126,7 @@ average_6x4:
 	VDIVPD 8(SP), Y6, Y6
 	JMP    store_6x4
 
-tile9:
+tile11:
 	// Width 16 to 20.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32327,7 +34219,7 @@ average_5x4:
 	VDIVPD 8(SP), Y5, Y5
 	JMP    store_5x4
 
-tile10:
+tile12:
 	// Width 12 to 16.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32422,7 +34314,101 @@ average_4x4:
 	VDIVPD 8(SP), Y4, Y4
 	JMP    store_4x4
 
-tile11:
+tile13:
+	// Width 12 to 16.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_4x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x4_aligned
+
+start_4x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x4_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSD (R10), Y5
+	VFMADD231PD  (R9), Y5, Y1
+	VFMADD231PD  32(R9), Y5, Y2
+	VFMADD231PD  64(R9), Y5, Y3
+	VFMADD231PD  (R9)(SI*8), Y5, Y4
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_4x4_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_4x4_aligned
+
+store_4x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*8)
+
+next_4x4_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_4x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*8)
+	JMP      next_4x4_aligned
+
+empty_4x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x4_aligned
+
+modes_4x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*8), Y4
+	JMP          edge_4x4_aligned
+
+average_4x4_aligned:
+	VDIVPD 8(SP), Y1, Y1
+	VDIVPD 8(SP), Y2, Y2
+	VDIVPD 8(SP), Y3, Y3
+	VDIVPD 8(SP), Y4, Y4
+	JMP    store_4x4_aligned
+
+tile14:
 	// Width 8 to 12.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32502,7 +34488,7 @@ average_3x4:
 	VDIVPD 8(SP), Y3, Y3
 	JMP    store_3x4
 
-tile12:
+tile15:
 	// Width 4 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32582,7 +34568,86 @@ average_2x4:
 	VDIVPD 8(SP), Y2, Y2
 	JMP    store_2x4
 
-tile13:
+tile16:
+	// Width 4 to 8.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4_aligned
+
+start_2x4_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4_aligned:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VBROADCASTSD (R10), Y3
+	VFMADD231PD  (R9), Y3, Y1
+	VFMADD231PD  (R9)(SI*8), Y3, Y2
+	ADDQ         R15, R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4_aligned
+	TESTB        $0x02, 64(AX)
+	JNE          average_2x4_aligned
+
+store_2x4_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*8)
+
+next_2x4_aligned:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, (SP)
+	JNE  row_2x4_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x4_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*8)
+	JMP      next_2x4_aligned
+
+empty_2x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4_aligned
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4_aligned
+
+modes_2x4_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 8(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*8), Y2
+	JMP          edge_2x4_aligned
+
+average_2x4_aligned:
+	VDIVPD 8(SP), Y1, Y1
+	VDIVPD 8(SP), Y2, Y2
+	JMP    store_2x4_aligned
+
+tile17:
 	// Width 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -32653,7 +34718,7 @@ average_1x4:
 	VDIVPD 8(SP), Y1, Y1
 	JMP    store_1x4
 
-tile14:
+tile18:
 	// Width 2 to 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32728,7 +34793,7 @@ average_2x2:
 	VDIVPD 8(SP), Y2, Y2
 	JMP    store_2x2
 
-tile15:
+tile19:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -32793,7 +34858,7 @@ average_1x1:
 	VDIVPD 8(SP), Y1, Y1
 	JMP    store_1x1
 
-tile16:
+tile20:
 	// 2 x 16 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -32917,7 +34982,7 @@ average_8x4_by4:
 	VDIVPD 8(SP), Y8, Y8
 	JMP    store_8x4_by4
 
-tile17:
+tile21:
 	// 4 x 8 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -33043,7 +35108,7 @@ average_8x4_by2:
 	VDIVPD 8(SP), Y8, Y8
 	JMP    store_8x4_by2
 
-tile18:
+tile22:
 	// 8 x 4 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -33173,7 +35238,7 @@ average_8x4_by1:
 	VDIVPD 8(SP), Y8, Y8
 	JMP    store_8x4_by1
 
-tile19:
+tile23:
 	// 2 x 8 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -33267,7 +35332,7 @@ average_4x4_by2:
 	VDIVPD 8(SP), Y4, Y4
 	JMP    store_4x4_by2
 
-tile20:
+tile24:
 	// 4 x 4 columns.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -51934,30 +53999,50 @@ TEXT ·map_dot_vv_f64_int32_avx2(SB), NOSPLIT, $72-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 4 columns.
@@ -52204,6 +54289,112 @@ edge_8x4_by8:
 	RET
 
 tile4:
+	// 1 x 32 columns.
+edge_8x4_by8_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPD      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPD      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PD 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PD 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PD 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PD 224(R8), Y3, Y2
+	VADDPD      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
+	// 1 x 32 columns.
+edge_8x4_by8_cached:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPD      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPD      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PD 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PD 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PD 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PD 224(R8), Y3, Y2
+	VADDPD      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4_by8_cached
+	VZEROUPPER
+	RET
+
+tile6:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	MOVL        (R13)(CX*4), BX
@@ -52284,7 +54475,7 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile7:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	MOVL        (R13)(CX*4), BX
@@ -52329,7 +54520,50 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile8:
+	// 1 x 16 columns.
+edge_4x4_by4_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPD      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPD      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD 96(R8), Y3, Y2
+	VADDPD      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_4x4_by4_aligned
+	VZEROUPPER
+	RET
+
+tile9:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	MOVL        (R13)(CX*4), BX
@@ -52367,7 +54601,43 @@ edge_2x4_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile10:
+	// 1 x 8 columns.
+edge_2x4_by2_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        64(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R14, BX
+	ADDQ        R15, BX
+	PREFETCHT0  (BX)
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y2
+	VMULPD      (R8), Y2, Y1
+	VMOVUPS     32(R9), Y2
+	VFMADD231PD 32(R8), Y2, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x4_by2_aligned
+	VZEROUPPER
+	RET
+
+tile11:
 	// A run of any length.
 edge_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -52631,30 +54901,50 @@ TEXT ·map_dot_vv_go_f64_int32_avx2(SB), NOSPLIT, $64-8
 	ADDQ    BX, DI
 	MOVQ    8(AX), DX
 	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
+	CMPQ    32(AX), $0x06
+	JGE     from6
+	CMPQ    32(AX), $0x03
+	JGE     from3
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  from4
+	JMP  tile3
 
 from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
 	CMPQ 32(AX), $0x05
 	JGE  tile5
 	JMP  tile4
 
 from6:
+	CMPQ 32(AX), $0x09
+	JGE  from9
 	CMPQ 32(AX), $0x07
-	JGE  tile7
+	JGE  from7
 	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  from10
+	JMP  tile9
+
+from10:
+	CMPQ 32(AX), $0x0b
+	JGE  tile11
+	JMP  tile10
 
 tile0:
 	// 4 x 4 columns.
@@ -52863,6 +55153,98 @@ edge_8x4_by8:
 	RET
 
 tile4:
+	// 1 x 32 columns.
+edge_8x4_by8_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPD      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPD      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PD 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PD 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PD 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PD 224(R8), Y3, Y2
+	VADDPD      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4_by8_aligned
+	VZEROUPPER
+	RET
+
+tile5:
+	// 1 x 32 columns.
+edge_8x4_by8_cached:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  192(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPD      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPD      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD 96(R8), Y3, Y2
+	VMOVUPS     128(R9), Y3
+	VFMADD231PD 128(R8), Y3, Y1
+	VMOVUPS     160(R9), Y3
+	VFMADD231PD 160(R8), Y3, Y2
+	VMOVUPS     192(R9), Y3
+	VFMADD231PD 192(R8), Y3, Y1
+	VMOVUPS     224(R9), Y3
+	VFMADD231PD 224(R8), Y3, Y2
+	VADDPD      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x4_by8_cached
+	VZEROUPPER
+	RET
+
+tile6:
 	// 1 x 64 columns.
 edge_16x4_by16:
 	MOVL        (R13)(CX*4), BX
@@ -52930,7 +55312,7 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
-tile5:
+tile7:
 	// 1 x 16 columns.
 edge_4x4_by4:
 	MOVL        (R13)(CX*4), BX
@@ -52968,7 +55350,44 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
-tile6:
+tile8:
+	// 1 x 16 columns.
+edge_4x4_by4_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y3
+	VMULPD      (R8), Y3, Y1
+	VMOVUPS     32(R9), Y3
+	VMULPD      32(R8), Y3, Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD 64(R8), Y3, Y1
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD 96(R8), Y3, Y2
+	VADDPD      Y2, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_4x4_by4_aligned
+	VZEROUPPER
+	RET
+
+tile9:
 	// 1 x 8 columns.
 edge_2x4_by2:
 	MOVL        (R13)(CX*4), BX
@@ -53000,7 +55419,38 @@ edge_2x4_by2:
 	VZEROUPPER
 	RET
 
-tile7:
+tile10:
+	// 1 x 8 columns.
+edge_2x4_by2_aligned:
+	MOVL        (R13)(CX*4), BX
+	IMULQ       R10, BX
+	ADDQ        R11, BX
+	PREFETCHT0  (BX)
+	MOVL        (R12)(CX*4), R8
+	IMULQ       R10, R8
+	ADDQ        R11, R8
+	MOVQ        208(AX), R9
+	MOVL        (R9)(CX*4), R9
+	IMULQ       R14, R9
+	ADDQ        R15, R9
+	VMOVUPS     (R9), Y2
+	VMULPD      (R8), Y2, Y1
+	VMOVUPS     32(R9), Y2
+	VFMADD231PD 32(R8), Y2, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VPSHUFD     $0x4e, Y1, Y2
+	VADDPD      Y2, Y1, Y1
+	VMOVUPS     Y1, Y0
+	VMOVSD      X0, (DI)
+	ADDQ        104(AX), DI
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_2x4_by2_aligned
+	VZEROUPPER
+	RET
+
+tile11:
 	// A run of any length.
 edge_1x1:
 	MOVL  (R13)(CX*4), BX
@@ -90874,10 +93324,10 @@ edge_4x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y8
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y8
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y8
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y8, Y8
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y8, Y8
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y8, Y8
 	VMOVUPS      32(R8), Y12
@@ -90908,10 +93358,10 @@ edge_4x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y9
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y9
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y9
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y9, Y9
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y9, Y9
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y9, Y9
 	VMOVUPS      64(R8), Y12
@@ -90942,10 +93392,10 @@ edge_4x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y10, Y10
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y10, Y10
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y10, Y10
 	VMOVUPS      (R8)(SI*8), Y12
@@ -90976,10 +93426,10 @@ edge_4x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y11, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -91052,10 +93502,10 @@ edge_2x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y10, Y10
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y10, Y10
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y10, Y10
 	VMOVUPS      (R8)(SI*8), Y12
@@ -91086,10 +93536,10 @@ edge_2x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y11, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -91157,10 +93607,10 @@ edge_1x4:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y11, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -91227,10 +93677,10 @@ edge_2x2:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y10, Y10
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y10, Y10
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y10, Y10
 	VMOVUPS      (R8)(SI*8), X12
@@ -91261,10 +93711,10 @@ edge_2x2:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y11, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -91323,10 +93773,10 @@ edge_1x1:
 	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
 	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y15
-	VPSUBQ       Y15, Y14, Y14
-	VPSLLQ       $0x34, Y15, Y15
-	VMULPD       Y15, Y11, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
 	VPSLLQ       $0x34, Y14, Y14
 	VMULPD       Y14, Y11, Y11
 	ADDQ         R10, R8
@@ -92474,5 +94924,6787 @@ edge_1x1:
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_add_vs_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_add_vs_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] + b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y4
+	VADDPD       (R8), Y4, Y0
+	VADDPD       32(R8), Y4, Y1
+	VADDPD       64(R8), Y4, Y2
+	VADDPD       (R8)(SI*8), Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y2
+	VADDPD       (R8), Y2, Y0
+	VADDPD       (R8)(SI*8), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R9), Y1
+	VADDPD       (R8), Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), X3
+	VADDPD       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*8), X3
+	VADDPD       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R8), Y2
+	VADDPD       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sub_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VMOVUPS (R8), Y4
+	VSUBPD  (R9), Y4, Y0
+	VMOVUPS 32(R8), Y4
+	VSUBPD  32(R9), Y4, Y1
+	VMOVUPS 64(R8), Y4
+	VSUBPD  64(R9), Y4, Y2
+	VMOVUPS (R8)(SI*8), Y4
+	VSUBPD  (R9)(SI*8), Y4, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), Y2
+	VSUBPD  (R9), Y2, Y0
+	VMOVUPS (R8)(SI*8), Y2
+	VSUBPD  (R9)(SI*8), Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VMOVUPS (R8), Y1
+	VSUBPD  (R9), Y1, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VSUBPD  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*8), X2
+	VMOVUPS (R9)(SI*8), X3
+	VSUBPD  Y3, Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VSUBPD       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_vs_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sub_vs_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] - b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y4
+	VMOVUPS      (R8), Y5
+	VSUBPD       Y4, Y5, Y0
+	VMOVUPS      32(R8), Y5
+	VSUBPD       Y4, Y5, Y1
+	VMOVUPS      64(R8), Y5
+	VSUBPD       Y4, Y5, Y2
+	VMOVUPS      (R8)(SI*8), Y5
+	VSUBPD       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), Y3
+	VSUBPD       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*8), Y3
+	VSUBPD       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R9), Y1
+	VMOVUPS      (R8), Y2
+	VSUBPD       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), X3
+	VSUBPD       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*8), X3
+	VSUBPD       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R8), Y2
+	VSUBPD       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_sub_sv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sub_sv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a - b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R8), Y4
+	VSUBPD       (R9), Y4, Y0
+	VSUBPD       32(R9), Y4, Y1
+	VSUBPD       64(R9), Y4, Y2
+	VSUBPD       (R9)(SI*8), Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R8), Y2
+	VSUBPD       (R9), Y2, Y0
+	VSUBPD       (R9)(SI*8), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R8), Y1
+	VSUBPD       (R9), Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R8), Y2
+	VMOVUPS      (R9), X3
+	VSUBPD       Y3, Y2, Y0
+	VMOVUPS      (R9)(SI*8), X3
+	VSUBPD       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VSUBPD       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_mul_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_mul_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VMOVUPS (R9), Y4
+	VMULPD  (R8), Y4, Y0
+	VMOVUPS 32(R9), Y4
+	VMULPD  32(R8), Y4, Y1
+	VMOVUPS 64(R9), Y4
+	VMULPD  64(R8), Y4, Y2
+	VMOVUPS (R9)(SI*8), Y4
+	VMULPD  (R8)(SI*8), Y4, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R9), Y2
+	VMULPD  (R8), Y2, Y0
+	VMOVUPS (R9)(SI*8), Y2
+	VMULPD  (R8)(SI*8), Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VMOVUPS (R9), Y1
+	VMULPD  (R8), Y1, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VMULPD  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*8), X2
+	VMOVUPS (R9)(SI*8), X3
+	VMULPD  Y3, Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VMULPD       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_div_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VMOVUPS (R8), Y4
+	VDIVPD  (R9), Y4, Y0
+	VMOVUPS 32(R8), Y4
+	VDIVPD  32(R9), Y4, Y1
+	VMOVUPS 64(R8), Y4
+	VDIVPD  64(R9), Y4, Y2
+	VMOVUPS (R8)(SI*8), Y4
+	VDIVPD  (R9)(SI*8), Y4, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R8), Y2
+	VDIVPD  (R9), Y2, Y0
+	VMOVUPS (R8)(SI*8), Y2
+	VDIVPD  (R9)(SI*8), Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VMOVUPS (R8), Y1
+	VDIVPD  (R9), Y1, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VDIVPD  Y3, Y2, Y0
+	VMOVUPS (R8)(SI*8), X2
+	VMOVUPS (R9)(SI*8), X3
+	VDIVPD  Y3, Y2, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VDIVPD       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_vs_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_div_vs_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] / b, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y4
+	VMOVUPS      (R8), Y5
+	VDIVPD       Y4, Y5, Y0
+	VMOVUPS      32(R8), Y5
+	VDIVPD       Y4, Y5, Y1
+	VMOVUPS      64(R8), Y5
+	VDIVPD       Y4, Y5, Y2
+	VMOVUPS      (R8)(SI*8), Y5
+	VDIVPD       Y4, Y5, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), Y3
+	VDIVPD       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*8), Y3
+	VDIVPD       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R9), Y1
+	VMOVUPS      (R8), Y2
+	VDIVPD       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), X3
+	VDIVPD       Y2, Y3, Y0
+	VMOVUPS      (R8)(SI*8), X3
+	VDIVPD       Y2, Y3, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R8), Y2
+	VDIVPD       Y1, Y2, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_div_sv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_div_sv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a / b[i], for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R8), Y4
+	VDIVPD       (R9), Y4, Y0
+	VDIVPD       32(R9), Y4, Y1
+	VDIVPD       64(R9), Y4, Y2
+	VDIVPD       (R9)(SI*8), Y4, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R8), Y2
+	VDIVPD       (R9), Y2, Y0
+	VDIVPD       (R9)(SI*8), Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R8), Y1
+	VDIVPD       (R9), Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R8), Y2
+	VMOVUPS      (R9), X3
+	VDIVPD       Y3, Y2, Y0
+	VMOVUPS      (R9)(SI*8), X3
+	VDIVPD       Y3, Y2, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VDIVPD       Y2, Y1, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a[i]), abs(b[i])) == 0, 0, max(abs(a[i]), abs(b[i])) * sqrt(min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i])) * (min(abs(a[i]), abs(b[i])) / max(abs(a[i]), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VMOVUPS   (R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VMOVUPS   (R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPD    $0x00, Y1, Y10, Y11
+	VCMPPD    $0x03, Y10, Y10, Y12
+	VMAXPD    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPD    $0x00, Y2, Y13, Y12
+	VCMPPD    $0x03, Y10, Y10, Y14
+	VMINPD    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPD    Y13, Y15, Y14
+	VMULPD    Y14, Y14, Y14
+	VADDPD    Y3, Y14, Y14
+	VSQRTPD   Y14, Y14
+	VMULPD    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPD Y11, Y10, Y12, Y10
+	VBLENDVPD Y9, Y8, Y10, Y4
+	VMOVUPS   32(R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VMOVUPS   32(R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPD    $0x00, Y1, Y10, Y11
+	VCMPPD    $0x03, Y10, Y10, Y12
+	VMAXPD    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPD    $0x00, Y2, Y13, Y12
+	VCMPPD    $0x03, Y10, Y10, Y14
+	VMINPD    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPD    Y13, Y15, Y14
+	VMULPD    Y14, Y14, Y14
+	VADDPD    Y3, Y14, Y14
+	VSQRTPD   Y14, Y14
+	VMULPD    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPD Y11, Y10, Y12, Y10
+	VBLENDVPD Y9, Y8, Y10, Y5
+	VMOVUPS   64(R8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VMOVUPS   64(R9), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPD    $0x00, Y1, Y10, Y11
+	VCMPPD    $0x03, Y10, Y10, Y12
+	VMAXPD    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPD    $0x00, Y2, Y13, Y12
+	VCMPPD    $0x03, Y10, Y10, Y14
+	VMINPD    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPD    Y13, Y15, Y14
+	VMULPD    Y14, Y14, Y14
+	VADDPD    Y3, Y14, Y14
+	VSQRTPD   Y14, Y14
+	VMULPD    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPD Y11, Y10, Y12, Y10
+	VBLENDVPD Y9, Y8, Y10, Y6
+	VMOVUPS   (R8)(SI*8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VMOVUPS   (R9)(SI*8), Y10
+	VANDPS    Y0, Y10, Y10
+	VCMPPD    $0x00, Y1, Y10, Y11
+	VCMPPD    $0x03, Y10, Y10, Y12
+	VMAXPD    Y8, Y10, Y13
+	VORPS     Y12, Y13, Y13
+	VCMPPD    $0x00, Y2, Y13, Y12
+	VCMPPD    $0x03, Y10, Y10, Y14
+	VMINPD    Y8, Y10, Y15
+	VORPS     Y14, Y15, Y15
+	VDIVPD    Y13, Y15, Y14
+	VMULPD    Y14, Y14, Y14
+	VADDPD    Y3, Y14, Y14
+	VSQRTPD   Y14, Y14
+	VMULPD    Y14, Y13, Y13
+	VANDNPS   Y13, Y12, Y12
+	VBLENDVPD Y11, Y10, Y12, Y10
+	VBLENDVPD Y9, Y8, Y10, Y7
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_4x4
+	VMOVUPS   Y4, (DI)
+	VMOVUPS   Y5, 32(DI)
+	VMOVUPS   Y6, 64(DI)
+	VMOVUPS   Y7, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS   (R8), Y6
+	VANDPS    Y0, Y6, Y6
+	VCMPPD    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VCMPPD    $0x03, Y8, Y8, Y10
+	VMAXPD    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPD    $0x00, Y2, Y11, Y10
+	VCMPPD    $0x03, Y8, Y8, Y12
+	VMINPD    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPD    Y11, Y13, Y12
+	VMULPD    Y12, Y12, Y12
+	VADDPD    Y3, Y12, Y12
+	VSQRTPD   Y12, Y12
+	VMULPD    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPD Y9, Y8, Y10, Y8
+	VBLENDVPD Y7, Y6, Y8, Y4
+	VMOVUPS   (R8)(SI*8), Y6
+	VANDPS    Y0, Y6, Y6
+	VCMPPD    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9)(SI*8), Y8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VCMPPD    $0x03, Y8, Y8, Y10
+	VMAXPD    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPD    $0x00, Y2, Y11, Y10
+	VCMPPD    $0x03, Y8, Y8, Y12
+	VMINPD    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPD    Y11, Y13, Y12
+	VMULPD    Y12, Y12, Y12
+	VADDPD    Y3, Y12, Y12
+	VSQRTPD   Y12, Y12
+	VMULPD    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPD Y9, Y8, Y10, Y8
+	VBLENDVPD Y7, Y6, Y8, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_2x4
+	VMOVUPS   Y4, (DI)
+	VMOVUPS   Y5, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+
+edge_1x4:
+	VMOVUPS   (R8), Y5
+	VANDPS    Y0, Y5, Y5
+	VCMPPD    $0x00, Y1, Y5, Y6
+	VMOVUPS   (R9), Y7
+	VANDPS    Y0, Y7, Y7
+	VCMPPD    $0x00, Y1, Y7, Y8
+	VCMPPD    $0x03, Y7, Y7, Y9
+	VMAXPD    Y5, Y7, Y10
+	VORPS     Y9, Y10, Y10
+	VCMPPD    $0x00, Y2, Y10, Y9
+	VCMPPD    $0x03, Y7, Y7, Y11
+	VMINPD    Y5, Y7, Y12
+	VORPS     Y11, Y12, Y12
+	VDIVPD    Y10, Y12, Y11
+	VMULPD    Y11, Y11, Y11
+	VADDPD    Y3, Y11, Y11
+	VSQRTPD   Y11, Y11
+	VMULPD    Y11, Y10, Y10
+	VANDNPS   Y10, Y9, Y9
+	VBLENDVPD Y8, Y7, Y9, Y7
+	VBLENDVPD Y6, Y5, Y7, Y4
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	TESTB     $0x04, 64(AX)
+	JNE       bypass_1x4
+	VMOVUPS   Y4, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS   (R8), X6
+	VANDPS    Y0, Y6, Y6
+	VCMPPD    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9), X8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VCMPPD    $0x03, Y8, Y8, Y10
+	VMAXPD    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPD    $0x00, Y2, Y11, Y10
+	VCMPPD    $0x03, Y8, Y8, Y12
+	VMINPD    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPD    Y11, Y13, Y12
+	VMULPD    Y12, Y12, Y12
+	VADDPD    Y3, Y12, Y12
+	VSQRTPD   Y12, Y12
+	VMULPD    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPD Y9, Y8, Y10, Y8
+	VBLENDVPD Y7, Y6, Y8, Y4
+	VMOVUPS   (R8)(SI*8), X6
+	VANDPS    Y0, Y6, Y6
+	VCMPPD    $0x00, Y1, Y6, Y7
+	VMOVUPS   (R9)(SI*8), X8
+	VANDPS    Y0, Y8, Y8
+	VCMPPD    $0x00, Y1, Y8, Y9
+	VCMPPD    $0x03, Y8, Y8, Y10
+	VMAXPD    Y6, Y8, Y11
+	VORPS     Y10, Y11, Y11
+	VCMPPD    $0x00, Y2, Y11, Y10
+	VCMPPD    $0x03, Y8, Y8, Y12
+	VMINPD    Y6, Y8, Y13
+	VORPS     Y12, Y13, Y13
+	VDIVPD    Y11, Y13, Y12
+	VMULPD    Y12, Y12, Y12
+	VADDPD    Y3, Y12, Y12
+	VSQRTPD   Y12, Y12
+	VMULPD    Y12, Y11, Y11
+	VANDNPS   Y11, Y10, Y10
+	VBLENDVPD Y9, Y8, Y10, Y8
+	VBLENDVPD Y7, Y6, Y8, Y5
+	ADDQ      R10, R8
+	ADDQ      R11, R9
+	VMOVUPS   X4, (DI)
+	VMOVUPS   X5, (DI)(SI*8)
+	ADDQ      R12, DI
+	INCQ      CX
+	CMPQ      CX, DX
+	JLT       edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSD (R8), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPD       $0x00, Y1, Y7, Y8
+	VCMPPD       $0x03, Y7, Y7, Y9
+	VMAXPD       Y5, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPD       $0x00, Y2, Y10, Y9
+	VCMPPD       $0x03, Y7, Y7, Y11
+	VMINPD       Y5, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPD       Y10, Y12, Y11
+	VMULPD       Y11, Y11, Y11
+	VADDPD       Y3, Y11, Y11
+	VSQRTPD      Y11, Y11
+	VMULPD       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y7
+	VBLENDVPD    Y6, Y5, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_7fffffffffffffff<>+0(SB)/8, $0x7fffffffffffffff
+DATA all_7fffffffffffffff<>+8(SB)/8, $0x7fffffffffffffff
+DATA all_7fffffffffffffff<>+16(SB)/8, $0x7fffffffffffffff
+DATA all_7fffffffffffffff<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL all_7fffffffffffffff<>(SB), RODATA|NOPTR, $32
+
+// func map_array_hypot_vs_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_vs_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a[i]) == +Inf, abs(a[i]), select(abs(b) == +Inf, abs(b), select(max(abs(a[i]), abs(b)) == 0, 0, max(abs(a[i]), abs(b)) * sqrt(min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b)) * (min(abs(a[i]), abs(b)) / max(abs(a[i]), abs(b))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y8
+	VBROADCASTSD (R9), Y9
+	VANDPS       Y0, Y9, Y9
+	VMOVUPS      (R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y9, Y9, Y12
+	VMAXPD       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y9, Y9, Y14
+	VMINPD       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y8, Y9, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y4
+	VMOVUPS      32(R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y9, Y9, Y12
+	VMAXPD       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y9, Y9, Y14
+	VMINPD       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y8, Y9, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y5
+	VMOVUPS      64(R8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y9, Y9, Y12
+	VMAXPD       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y9, Y9, Y14
+	VMINPD       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y8, Y9, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y6
+	VMOVUPS      (R8)(SI*8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y9, Y9, Y12
+	VMAXPD       Y10, Y9, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y9, Y9, Y14
+	VMINPD       Y10, Y9, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y8, Y9, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPD       $0x00, Y1, Y6, Y6
+	VBROADCASTSD (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y7, Y7, Y10
+	VMAXPD       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y7, Y7, Y12
+	VMINPD       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y6, Y7, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y4
+	VMOVUPS      (R8)(SI*8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y7, Y7, Y10
+	VMAXPD       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y7, Y7, Y12
+	VMINPD       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y6, Y7, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+
+edge_1x4:
+	VBROADCASTSD (R9), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPD       $0x00, Y1, Y5, Y5
+	VBROADCASTSD (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPD       $0x00, Y1, Y7, Y8
+	VCMPPD       $0x03, Y6, Y6, Y9
+	VMAXPD       Y7, Y6, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPD       $0x00, Y2, Y10, Y9
+	VCMPPD       $0x03, Y6, Y6, Y11
+	VMINPD       Y7, Y6, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPD       Y10, Y12, Y11
+	VMULPD       Y11, Y11, Y11
+	VADDPD       Y3, Y11, Y11
+	VSQRTPD      Y11, Y11
+	VMULPD       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPD    Y5, Y6, Y9, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y4, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPD       $0x00, Y1, Y6, Y6
+	VBROADCASTSD (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R8), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y7, Y7, Y10
+	VMAXPD       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y7, Y7, Y12
+	VMINPD       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y6, Y7, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y4
+	VMOVUPS      (R8)(SI*8), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y7, Y7, Y10
+	VMAXPD       Y8, Y7, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y7, Y7, Y12
+	VMINPD       Y8, Y7, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y6, Y7, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSD (R9), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPD       $0x00, Y1, Y5, Y5
+	VBROADCASTSD (R9), Y6
+	VANDPS       Y0, Y6, Y6
+	VBROADCASTSD (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPD       $0x00, Y1, Y7, Y8
+	VCMPPD       $0x03, Y6, Y6, Y9
+	VMAXPD       Y7, Y6, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPD       $0x00, Y2, Y10, Y9
+	VCMPPD       $0x03, Y6, Y6, Y11
+	VMINPD       Y7, Y6, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPD       Y10, Y12, Y11
+	VMULPD       Y11, Y11, Y11
+	VADDPD       Y3, Y11, Y11
+	VSQRTPD      Y11, Y11
+	VMULPD       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPD    Y5, Y6, Y9, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_hypot_sv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_hypot_sv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(abs(a) == +Inf, abs(a), select(abs(b[i]) == +Inf, abs(b[i]), select(max(abs(a), abs(b[i])) == 0, 0, max(abs(a), abs(b[i])) * sqrt(min(abs(a), abs(b[i])) / max(abs(a), abs(b[i])) * (min(abs(a), abs(b[i])) / max(abs(a), abs(b[i]))) + 1)))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y8
+	VBROADCASTSD (R8), Y9
+	VANDPS       Y0, Y9, Y9
+	VMOVUPS      (R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y10, Y10, Y12
+	VMAXPD       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y10, Y10, Y14
+	VMINPD       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y10
+	VBLENDVPD    Y8, Y9, Y10, Y4
+	VMOVUPS      32(R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y10, Y10, Y12
+	VMAXPD       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y10, Y10, Y14
+	VMINPD       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y10
+	VBLENDVPD    Y8, Y9, Y10, Y5
+	VMOVUPS      64(R9), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y10, Y10, Y12
+	VMAXPD       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y10, Y10, Y14
+	VMINPD       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y10
+	VBLENDVPD    Y8, Y9, Y10, Y6
+	VMOVUPS      (R9)(SI*8), Y10
+	VANDPS       Y0, Y10, Y10
+	VCMPPD       $0x00, Y1, Y10, Y11
+	VCMPPD       $0x03, Y10, Y10, Y12
+	VMAXPD       Y9, Y10, Y13
+	VORPS        Y12, Y13, Y13
+	VCMPPD       $0x00, Y2, Y13, Y12
+	VCMPPD       $0x03, Y10, Y10, Y14
+	VMINPD       Y9, Y10, Y15
+	VORPS        Y14, Y15, Y15
+	VDIVPD       Y13, Y15, Y14
+	VMULPD       Y14, Y14, Y14
+	VADDPD       Y3, Y14, Y14
+	VSQRTPD      Y14, Y14
+	VMULPD       Y14, Y13, Y13
+	VANDNPS      Y13, Y12, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y10
+	VBLENDVPD    Y8, Y9, Y10, Y7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPD       $0x00, Y1, Y6, Y6
+	VBROADCASTSD (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R9), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y8, Y8, Y10
+	VMAXPD       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y8, Y8, Y12
+	VMINPD       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y4
+	VMOVUPS      (R9)(SI*8), Y8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y8, Y8, Y10
+	VMAXPD       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y8, Y8, Y12
+	VMINPD       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+
+edge_1x4:
+	VBROADCASTSD (R8), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPD       $0x00, Y1, Y5, Y5
+	VBROADCASTSD (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPD       $0x00, Y1, Y7, Y8
+	VCMPPD       $0x03, Y7, Y7, Y9
+	VMAXPD       Y6, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPD       $0x00, Y2, Y10, Y9
+	VCMPPD       $0x03, Y7, Y7, Y11
+	VMINPD       Y6, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPD       Y10, Y12, Y11
+	VMULPD       Y11, Y11, Y11
+	VADDPD       Y3, Y11, Y11
+	VSQRTPD      Y11, Y11
+	VMULPD       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y4, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y4, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VCMPPD       $0x00, Y1, Y6, Y6
+	VBROADCASTSD (R8), Y7
+	VANDPS       Y0, Y7, Y7
+	VMOVUPS      (R9), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y8, Y8, Y10
+	VMAXPD       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y8, Y8, Y12
+	VMINPD       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y4
+	VMOVUPS      (R9)(SI*8), X8
+	VANDPS       Y0, Y8, Y8
+	VCMPPD       $0x00, Y1, Y8, Y9
+	VCMPPD       $0x03, Y8, Y8, Y10
+	VMAXPD       Y7, Y8, Y11
+	VORPS        Y10, Y11, Y11
+	VCMPPD       $0x00, Y2, Y11, Y10
+	VCMPPD       $0x03, Y8, Y8, Y12
+	VMINPD       Y7, Y8, Y13
+	VORPS        Y12, Y13, Y13
+	VDIVPD       Y11, Y13, Y12
+	VMULPD       Y12, Y12, Y12
+	VADDPD       Y3, Y12, Y12
+	VSQRTPD      Y12, Y12
+	VMULPD       Y12, Y11, Y11
+	VANDNPS      Y11, Y10, Y10
+	VBLENDVPD    Y9, Y8, Y10, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y5
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X4, (DI)
+	VMOVUPS      X5, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y0
+	VMOVUPS all_7ff0000000000000<>+0(SB), Y1
+	VMOVUPS all_0000000000000000<>+0(SB), Y2
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y3
+
+edge_1x1:
+	VBROADCASTSD (R8), Y5
+	VANDPS       Y0, Y5, Y5
+	VCMPPD       $0x00, Y1, Y5, Y5
+	VBROADCASTSD (R8), Y6
+	VANDPS       Y0, Y6, Y6
+	VBROADCASTSD (R9), Y7
+	VANDPS       Y0, Y7, Y7
+	VCMPPD       $0x00, Y1, Y7, Y8
+	VCMPPD       $0x03, Y7, Y7, Y9
+	VMAXPD       Y6, Y7, Y10
+	VORPS        Y9, Y10, Y10
+	VCMPPD       $0x00, Y2, Y10, Y9
+	VCMPPD       $0x03, Y7, Y7, Y11
+	VMINPD       Y6, Y7, Y12
+	VORPS        Y11, Y12, Y12
+	VDIVPD       Y10, Y12, Y11
+	VMULPD       Y11, Y11, Y11
+	VADDPD       Y3, Y11, Y11
+	VSQRTPD      Y11, Y11
+	VMULPD       Y11, Y10, Y10
+	VANDNPS      Y10, Y9, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X4, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VMOVUPS (R9), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMINPD  (R8), Y4, Y0
+	VORPS   Y5, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMINPD  32(R8), Y4, Y1
+	VORPS   Y5, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMINPD  64(R8), Y4, Y2
+	VORPS   Y5, Y2, Y2
+	VMOVUPS (R9)(SI*8), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMINPD  (R8)(SI*8), Y4, Y3
+	VORPS   Y5, Y3, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R9), Y2
+	VCMPPD  $0x03, Y2, Y2, Y3
+	VMINPD  (R8), Y2, Y0
+	VORPS   Y3, Y0, Y0
+	VMOVUPS (R9)(SI*8), Y2
+	VCMPPD  $0x03, Y2, Y2, Y3
+	VMINPD  (R8)(SI*8), Y2, Y1
+	VORPS   Y3, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VMOVUPS (R9), Y1
+	VCMPPD  $0x03, Y1, Y1, Y2
+	VMINPD  (R8), Y1, Y0
+	VORPS   Y2, Y0, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VCMPPD  $0x03, Y3, Y3, Y4
+	VMINPD  Y2, Y3, Y0
+	VORPS   Y4, Y0, Y0
+	VMOVUPS (R8)(SI*8), X2
+	VMOVUPS (R9)(SI*8), X3
+	VCMPPD  $0x03, Y3, Y3, Y4
+	VMINPD  Y2, Y3, Y1
+	VORPS   Y4, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMINPD       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_vs_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_vs_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y4
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMINPD       (R8), Y4, Y0
+	VORPS        Y5, Y0, Y0
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMINPD       32(R8), Y4, Y1
+	VORPS        Y5, Y1, Y1
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMINPD       64(R8), Y4, Y2
+	VORPS        Y5, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMINPD       (R8)(SI*8), Y4, Y3
+	VORPS        Y5, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMINPD       (R8), Y2, Y0
+	VORPS        Y3, Y0, Y0
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMINPD       (R8)(SI*8), Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R9), Y1
+	VCMPPD       $0x03, Y1, Y1, Y2
+	VMINPD       (R8), Y1, Y0
+	VORPS        Y2, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), X3
+	VCMPPD       $0x03, Y2, Y2, Y4
+	VMINPD       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R8)(SI*8), X3
+	VCMPPD       $0x03, Y2, Y2, Y4
+	VMINPD       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R8), Y2
+	VCMPPD       $0x03, Y1, Y1, Y3
+	VMINPD       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_min_sv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_min_sv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = min(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R8), Y4
+	VMOVUPS      (R9), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMINPD       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VMOVUPS      32(R9), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMINPD       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VMOVUPS      64(R9), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMINPD       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*8), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMINPD       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R8), Y2
+	VMOVUPS      (R9), Y3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMINPD       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*8), Y3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMINPD       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R8), Y1
+	VMOVUPS      (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMINPD       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R8), Y2
+	VMOVUPS      (R9), X3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMINPD       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*8), X3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMINPD       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMINPD       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VMOVUPS (R9), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMAXPD  (R8), Y4, Y0
+	VORPS   Y5, Y0, Y0
+	VMOVUPS 32(R9), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMAXPD  32(R8), Y4, Y1
+	VORPS   Y5, Y1, Y1
+	VMOVUPS 64(R9), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMAXPD  64(R8), Y4, Y2
+	VORPS   Y5, Y2, Y2
+	VMOVUPS (R9)(SI*8), Y4
+	VCMPPD  $0x03, Y4, Y4, Y5
+	VMAXPD  (R8)(SI*8), Y4, Y3
+	VORPS   Y5, Y3, Y3
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VMOVUPS (R9), Y2
+	VCMPPD  $0x03, Y2, Y2, Y3
+	VMAXPD  (R8), Y2, Y0
+	VORPS   Y3, Y0, Y0
+	VMOVUPS (R9)(SI*8), Y2
+	VCMPPD  $0x03, Y2, Y2, Y3
+	VMAXPD  (R8)(SI*8), Y2, Y1
+	VORPS   Y3, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VMOVUPS (R9), Y1
+	VCMPPD  $0x03, Y1, Y1, Y2
+	VMAXPD  (R8), Y1, Y0
+	VORPS   Y2, Y0, Y0
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X2
+	VMOVUPS (R9), X3
+	VCMPPD  $0x03, Y3, Y3, Y4
+	VMAXPD  Y2, Y3, Y0
+	VORPS   Y4, Y0, Y0
+	VMOVUPS (R8)(SI*8), X2
+	VMOVUPS (R9)(SI*8), X3
+	VCMPPD  $0x03, Y3, Y3, Y4
+	VMAXPD  Y2, Y3, Y1
+	VORPS   Y4, Y1, Y1
+	ADDQ    R10, R8
+	ADDQ    R11, R9
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R12, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_vs_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_vs_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y4
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMAXPD       (R8), Y4, Y0
+	VORPS        Y5, Y0, Y0
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMAXPD       32(R8), Y4, Y1
+	VORPS        Y5, Y1, Y1
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMAXPD       64(R8), Y4, Y2
+	VORPS        Y5, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y5
+	VMAXPD       (R8)(SI*8), Y4, Y3
+	VORPS        Y5, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       (R8), Y2, Y0
+	VORPS        Y3, Y0, Y0
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       (R8)(SI*8), Y2, Y1
+	VORPS        Y3, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R9), Y1
+	VCMPPD       $0x03, Y1, Y1, Y2
+	VMAXPD       (R8), Y1, Y0
+	VORPS        Y2, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y2
+	VMOVUPS      (R8), X3
+	VCMPPD       $0x03, Y2, Y2, Y4
+	VMAXPD       Y3, Y2, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R8)(SI*8), X3
+	VCMPPD       $0x03, Y2, Y2, Y4
+	VMAXPD       Y3, Y2, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R8), Y2
+	VCMPPD       $0x03, Y1, Y1, Y3
+	VMAXPD       Y2, Y1, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_max_sv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_max_sv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a, b[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R8), Y4
+	VMOVUPS      (R9), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMAXPD       Y4, Y5, Y0
+	VORPS        Y6, Y0, Y0
+	VMOVUPS      32(R9), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMAXPD       Y4, Y5, Y1
+	VORPS        Y6, Y1, Y1
+	VMOVUPS      64(R9), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMAXPD       Y4, Y5, Y2
+	VORPS        Y6, Y2, Y2
+	VMOVUPS      (R9)(SI*8), Y5
+	VCMPPD       $0x03, Y5, Y5, Y6
+	VMAXPD       Y4, Y5, Y3
+	VORPS        Y6, Y3, Y3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R8), Y2
+	VMOVUPS      (R9), Y3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMAXPD       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*8), Y3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMAXPD       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R8), Y1
+	VMOVUPS      (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R8), Y2
+	VMOVUPS      (R9), X3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMAXPD       Y2, Y3, Y0
+	VORPS        Y4, Y0, Y0
+	VMOVUPS      (R9)(SI*8), X3
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VMAXPD       Y2, Y3, Y1
+	VORPS        Y4, Y1, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x03, Y2, Y2, Y3
+	VMAXPD       Y1, Y2, Y0
+	VORPS        Y3, Y0, Y0
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X0, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_scaled_add_vv_ssss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_scaled_add_vv_ssss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * b + c[i] * d, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  264(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R11
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y4
+	VBROADCASTSD (R11), Y5
+	VMULPD       (R8), Y4, Y6
+	VMULPD       (R10), Y5, Y7
+	VADDPD       Y7, Y6, Y0
+	VMULPD       32(R8), Y4, Y6
+	VMULPD       32(R10), Y5, Y7
+	VADDPD       Y7, Y6, Y1
+	VMULPD       64(R8), Y4, Y6
+	VMULPD       64(R10), Y5, Y7
+	VADDPD       Y7, Y6, Y2
+	VMULPD       (R8)(SI*8), Y4, Y6
+	VMULPD       (R10)(SI*8), Y5, Y7
+	VADDPD       Y7, Y6, Y3
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, 32(DI)
+	VMOVUPS      Y2, 64(DI)
+	VMOVUPS      Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y2
+	VBROADCASTSD (R11), Y3
+	VMULPD       (R8), Y2, Y4
+	VMULPD       (R10), Y3, Y5
+	VADDPD       Y5, Y4, Y0
+	VMULPD       (R8)(SI*8), Y2, Y4
+	VMULPD       (R10)(SI*8), Y3, Y5
+	VADDPD       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y0, (DI)
+	VMOVUPS      Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R11), Y2
+	VMULPD       (R8), Y1, Y3
+	VMULPD       (R10), Y2, Y4
+	VADDPD       Y4, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y0, (DI)
+
+next_1x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y2
+	VBROADCASTSD (R11), Y3
+	VMOVUPS      (R8), X4
+	VMULPD       Y2, Y4, Y4
+	VMOVUPS      (R10), X5
+	VMULPD       Y3, Y5, Y5
+	VADDPD       Y5, Y4, Y0
+	VMOVUPS      (R8)(SI*8), X4
+	VMULPD       Y2, Y4, Y4
+	VMOVUPS      (R10)(SI*8), X5
+	VMULPD       Y3, Y5, Y5
+	VADDPD       Y5, Y4, Y1
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVUPS      X0, (DI)
+	VMOVUPS      X1, (DI)(SI*8)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R9), Y1
+	VBROADCASTSD (R11), Y2
+	VBROADCASTSD (R8), Y3
+	VMULPD       Y1, Y3, Y3
+	VBROADCASTSD (R10), Y4
+	VMULPD       Y2, Y4, Y4
+	VADDPD       Y4, Y3, Y0
+	ADDQ         R12, R8
+	ADDQ         R13, R9
+	ADDQ         R14, R10
+	ADDQ         R15, R11
+	VMOVSD       X0, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_relu_vv_s_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_relu_vv_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = max(a[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VMAXPD  (R8), Y0, Y1
+	VMAXPD  32(R8), Y0, Y2
+	VMAXPD  64(R8), Y0, Y3
+	VMAXPD  (R8)(SI*8), Y0, Y4
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMAXPD  (R8), Y0, Y1
+	VMAXPD  (R8)(SI*8), Y0, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x4:
+	VMAXPD  (R8), Y0, Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y1, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X3
+	VMAXPD  Y3, Y0, Y1
+	VMOVUPS (R8)(SI*8), X3
+	VMAXPD  Y3, Y0, Y2
+	ADDQ    R9, R8
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*8)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSD (R8), Y2
+	VMAXPD       Y2, Y0, Y1
+	ADDQ         R9, R8
+	VMOVSD       X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_leaky_relu_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_leaky_relu_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), a[i], select(b == 0, 0, a[i] * b)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R9), Y5
+	VCMPPD       $0x00, Y0, Y5, Y5
+	VBROADCASTSD (R9), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y8
+	VMULPD       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y8
+	VMULPD       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y8
+	VMULPD       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y3
+	VMOVUPS      (R8)(SI*8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y8
+	VMULPD       Y6, Y7, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y8, Y7, Y9, Y4
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VBROADCASTSD (R9), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPD       $0x16, Y0, Y5, Y6
+	VMULPD       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y6, Y5, Y7, Y1
+	VMOVUPS      (R8)(SI*8), Y5
+	VCMPPD       $0x16, Y0, Y5, Y6
+	VMULPD       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x4:
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R9), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPD       $0x16, Y0, Y4, Y5
+	VMULPD       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPD    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y1, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VBROADCASTSD (R9), Y4
+	VMOVUPS      (R8), X5
+	VCMPPD       $0x16, Y0, Y5, Y6
+	VMULPD       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y6, Y5, Y7, Y1
+	VMOVUPS      (R8)(SI*8), X5
+	VCMPPD       $0x16, Y0, Y5, Y6
+	VMULPD       Y4, Y5, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y6, Y5, Y7, Y2
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSD (R9), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R9), Y3
+	VBROADCASTSD (R8), Y4
+	VCMPPD       $0x16, Y0, Y4, Y5
+	VMULPD       Y3, Y4, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPD    Y5, Y4, Y6, Y1
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X1, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_elu_vv_ss_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_elu_vv_ss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], a[i], expm1(a[i]) * b), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
+
+tile0:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c044000000000000<>+0(SB), Y1
+	VMOVUPS all_4086300000000000<>+0(SB), Y2
+	VMOVUPS all_43380000000003ff<>+0(SB), Y3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
+	VMOVUPS all_3da93974a8c07c9d<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R9), Y10
+	VMOVUPS      (R8), Y11
+	VCMPPD       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y15
+	VMULPD       Y13, Y15, Y15
+	VPSLLQ       $0x34, Y14, Y14
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y14, Y13
+	VFMADD213PD  Y13, Y14, Y15
+	VMULPD       Y10, Y15, Y13
+	VBLENDVPD    Y12, Y11, Y13, Y8
+	VMOVUPS      (R8)(SI*8), Y11
+	VCMPPD       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y15
+	VMULPD       Y13, Y15, Y15
+	VPSLLQ       $0x34, Y14, Y14
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y14, Y13
+	VFMADD213PD  Y13, Y14, Y15
+	VMULPD       Y10, Y15, Y13
+	VBLENDVPD    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, (DI)(SI*8)
+	JMP      next_2x4
+
+tile1:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c044000000000000<>+0(SB), Y1
+	VMOVUPS all_4086300000000000<>+0(SB), Y2
+	VMOVUPS all_43380000000003ff<>+0(SB), Y3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
+	VMOVUPS all_3da93974a8c07c9d<>+0(SB), Y7
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y8
+
+edge_1x4:
+	VBROADCASTSD (R9), Y10
+	VMOVUPS      (R8), Y11
+	VCMPPD       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PD  Y8, Y13, Y15
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y15
+	VMULPD       Y13, Y15, Y15
+	VPSLLQ       $0x34, Y14, Y14
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y14, Y13
+	VFMADD213PD  Y13, Y14, Y15
+	VMULPD       Y10, Y15, Y13
+	VBLENDVPD    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y9, (DI)
+
+next_1x4:
+	ADDQ R12, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x4
+
+tile2:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c044000000000000<>+0(SB), Y1
+	VMOVUPS all_4086300000000000<>+0(SB), Y2
+	VMOVUPS all_43380000000003ff<>+0(SB), Y3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
+	VMOVUPS all_3da93974a8c07c9d<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R9), Y10
+	VMOVUPS      (R8), X11
+	VCMPPD       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y15
+	VMULPD       Y13, Y15, Y15
+	VPSLLQ       $0x34, Y14, Y14
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y14, Y13
+	VFMADD213PD  Y13, Y14, Y15
+	VMULPD       Y10, Y15, Y13
+	VBLENDVPD    Y12, Y11, Y13, Y8
+	VMOVUPS      (R8)(SI*8), X11
+	VCMPPD       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y15
+	VMULPD       Y13, Y15, Y15
+	VPSLLQ       $0x34, Y14, Y14
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y14, Y13
+	VFMADD213PD  Y13, Y14, Y15
+	VMULPD       Y10, Y15, Y13
+	VBLENDVPD    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*8)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_c044000000000000<>+0(SB), Y1
+	VMOVUPS all_4086300000000000<>+0(SB), Y2
+	VMOVUPS all_43380000000003ff<>+0(SB), Y3
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
+	VMOVUPS all_3da93974a8c07c9d<>+0(SB), Y7
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSD (R9), Y10
+	VBROADCASTSD (R8), Y11
+	VCMPPD       $0x11, Y11, Y0, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  Y4, Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD Y5, Y15, Y13
+	VFNMADD231PD Y6, Y15, Y13
+	VMOVUPS      Y7, Y15
+	VFMADD213PD  Y8, Y13, Y15
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y15
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y15
+	VMULPD       Y13, Y15, Y15
+	VPSLLQ       $0x34, Y14, Y14
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y14, Y13
+	VFMADD213PD  Y13, Y14, Y15
+	VMULPD       Y10, Y15, Y13
+	VBLENDVPD    Y12, Y11, Y13, Y9
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	VMOVSD       X9, (DI)
+	ADDQ         R12, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c044000000000000<>+0(SB)/8, $0xc044000000000000
+DATA all_c044000000000000<>+8(SB)/8, $0xc044000000000000
+DATA all_c044000000000000<>+16(SB)/8, $0xc044000000000000
+DATA all_c044000000000000<>+24(SB)/8, $0xc044000000000000
+GLOBL all_c044000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_43380000000003ff<>+0(SB)/8, $0x43380000000003ff
+DATA all_43380000000003ff<>+8(SB)/8, $0x43380000000003ff
+DATA all_43380000000003ff<>+16(SB)/8, $0x43380000000003ff
+DATA all_43380000000003ff<>+24(SB)/8, $0x43380000000003ff
+GLOBL all_43380000000003ff<>(SB), RODATA|NOPTR, $32
+
+DATA all_3da93974a8c07c9d<>+0(SB)/8, $0x3da93974a8c07c9d
+DATA all_3da93974a8c07c9d<>+8(SB)/8, $0x3da93974a8c07c9d
+DATA all_3da93974a8c07c9d<>+16(SB)/8, $0x3da93974a8c07c9d
+DATA all_3da93974a8c07c9d<>+24(SB)/8, $0x3da93974a8c07c9d
+GLOBL all_3da93974a8c07c9d<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sigmoid_vv_s_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_sigmoid_vv_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(a[i] < 0, exp(neg(abs(a[i]))), 1) / (exp(neg(abs(a[i]))) + 1), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
+
+tile0:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_8000000000000000<>+0(SB), Y2
+	VMOVUPS all_c087500000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000007fe<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y7
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), Y11
+	VCMPPD       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PD  Y6, Y13, Y14
+	VSUBPD       Y5, Y14, Y15
+	VFNMADD231PD Y7, Y15, Y13
+	VFNMADD231PD Y8, Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVUPS      all_3ff0000000000000<>+0(SB), Y13
+	VBLENDVPD    Y12, Y11, Y13, Y12
+	VADDPD       Y13, Y11, Y11
+	VDIVPD       Y11, Y12, Y9
+	VMOVUPS      (R8)(SI*8), Y11
+	VCMPPD       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PD  Y6, Y13, Y14
+	VSUBPD       Y5, Y14, Y15
+	VFNMADD231PD Y7, Y15, Y13
+	VFNMADD231PD Y8, Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVUPS      all_3ff0000000000000<>+0(SB), Y13
+	VBLENDVPD    Y12, Y11, Y13, Y12
+	VADDPD       Y13, Y11, Y11
+	VDIVPD       Y11, Y12, Y10
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      Y10, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y9, (DI)
+	VMOVNTPS Y10, (DI)(SI*8)
+	JMP      next_2x4
+
+tile1:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_8000000000000000<>+0(SB), Y2
+	VMOVUPS all_c087500000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000007fe<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y7
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y8
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y9
+
+edge_1x4:
+	VMOVUPS      (R8), Y11
+	VCMPPD       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PD  Y6, Y13, Y14
+	VSUBPD       Y5, Y14, Y15
+	VFNMADD231PD Y7, Y15, Y13
+	VFNMADD231PD Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVUPS      all_3ff0000000000000<>+0(SB), Y13
+	VBLENDVPD    Y12, Y11, Y13, Y12
+	VADDPD       Y13, Y11, Y11
+	VDIVPD       Y11, Y12, Y10
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y10, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y10, (DI)
+	JMP      next_1x4
+
+tile2:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_8000000000000000<>+0(SB), Y2
+	VMOVUPS all_c087500000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000007fe<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y7
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y8
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS      (R8), X11
+	VCMPPD       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PD  Y6, Y13, Y14
+	VSUBPD       Y5, Y14, Y15
+	VFNMADD231PD Y7, Y15, Y13
+	VFNMADD231PD Y8, Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVUPS      all_3ff0000000000000<>+0(SB), Y13
+	VBLENDVPD    Y12, Y11, Y13, Y12
+	VADDPD       Y13, Y11, Y11
+	VDIVPD       Y11, Y12, Y9
+	VMOVUPS      (R8)(SI*8), X11
+	VCMPPD       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PD  Y6, Y13, Y14
+	VSUBPD       Y5, Y14, Y15
+	VFNMADD231PD Y7, Y15, Y13
+	VFNMADD231PD Y8, Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVUPS      all_3ff0000000000000<>+0(SB), Y13
+	VBLENDVPD    Y12, Y11, Y13, Y12
+	VADDPD       Y13, Y11, Y11
+	VDIVPD       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VMOVUPS      X9, (DI)
+	VMOVUPS      X10, (DI)(SI*8)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_8000000000000000<>+0(SB), Y2
+	VMOVUPS all_c087500000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000007fe<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y7
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y8
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y9
+
+edge_1x1:
+	VBROADCASTSD (R8), Y11
+	VCMPPD       $0x11, Y0, Y11, Y12
+	VANDPS       Y1, Y11, Y11
+	VXORPS       Y2, Y11, Y11
+	VMOVUPS      Y3, Y13
+	VMAXPD       Y11, Y13, Y13
+	VMOVUPS      Y4, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y5, Y14
+	VFMADD231PD  Y6, Y13, Y14
+	VSUBPD       Y5, Y14, Y15
+	VFNMADD231PD Y7, Y15, Y13
+	VFNMADD231PD Y8, Y15, Y13
+	VMOVUPS      Y9, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	VMOVUPS      all_3ff0000000000000<>+0(SB), Y13
+	VBLENDVPD    Y12, Y11, Y13, Y12
+	VADDPD       Y13, Y11, Y11
+	VDIVPD       Y11, Y12, Y10
+	ADDQ         R9, R8
+	VMOVSD       X10, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_tanh_vv_s_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_tanh_vv_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(0 < a[i], neg(expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2)), select(a[i] == 0, a[i], expm1(abs(a[i]) * -2) / (expm1(abs(a[i]) * -2) + 2))), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
+
+tile0:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_c000000000000000<>+0(SB), Y2
+	VMOVUPS all_c044000000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000003ff<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), Y9
+	VCMPPD       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPD       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPD       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPD       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VSUBPD       Y5, Y13, Y14
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y14, Y12
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y14, Y12
+	VMOVUPS      all_3da93974a8c07c9d<>+0(SB), Y11
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y12, Y11
+	VMULPD       Y12, Y11, Y11
+	VPSLLQ       $0x34, Y13, Y13
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y13, Y12
+	VFMADD213PD  Y12, Y13, Y11
+	VADDPD       all_4000000000000000<>+0(SB), Y11, Y12
+	VDIVPD       Y12, Y11, Y11
+	VXORPS       all_8000000000000000<>+0(SB), Y11, Y12
+	VCMPPD       $0x00, Y0, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y9
+	VBLENDVPD    Y10, Y12, Y9, Y7
+	VMOVUPS      (R8)(SI*8), Y9
+	VCMPPD       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPD       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPD       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPD       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VSUBPD       Y5, Y13, Y14
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y14, Y12
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y14, Y12
+	VMOVUPS      all_3da93974a8c07c9d<>+0(SB), Y11
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y12, Y11
+	VMULPD       Y12, Y11, Y11
+	VPSLLQ       $0x34, Y13, Y13
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y13, Y12
+	VFMADD213PD  Y12, Y13, Y11
+	VADDPD       all_4000000000000000<>+0(SB), Y11, Y12
+	VDIVPD       Y12, Y11, Y11
+	VXORPS       all_8000000000000000<>+0(SB), Y11, Y12
+	VCMPPD       $0x00, Y0, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y9
+	VBLENDVPD    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      Y8, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y7, (DI)
+	VMOVNTPS Y8, (DI)(SI*8)
+	JMP      next_2x4
+
+tile1:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_c000000000000000<>+0(SB), Y2
+	VMOVUPS all_c044000000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000003ff<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y7
+
+edge_1x4:
+	VMOVUPS      (R8), Y9
+	VCMPPD       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPD       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPD       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPD       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VSUBPD       Y5, Y13, Y14
+	VFNMADD231PD Y7, Y14, Y12
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y14, Y12
+	VMOVUPS      all_3da93974a8c07c9d<>+0(SB), Y11
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y12, Y11
+	VMULPD       Y12, Y11, Y11
+	VPSLLQ       $0x34, Y13, Y13
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y13, Y12
+	VFMADD213PD  Y12, Y13, Y11
+	VADDPD       all_4000000000000000<>+0(SB), Y11, Y12
+	VDIVPD       Y12, Y11, Y11
+	VXORPS       all_8000000000000000<>+0(SB), Y11, Y12
+	VCMPPD       $0x00, Y0, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y9
+	VBLENDVPD    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y8, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y8, (DI)
+	JMP      next_1x4
+
+tile2:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_c000000000000000<>+0(SB), Y2
+	VMOVUPS all_c044000000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000003ff<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS      (R8), X9
+	VCMPPD       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPD       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPD       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPD       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VSUBPD       Y5, Y13, Y14
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y14, Y12
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y14, Y12
+	VMOVUPS      all_3da93974a8c07c9d<>+0(SB), Y11
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y12, Y11
+	VMULPD       Y12, Y11, Y11
+	VPSLLQ       $0x34, Y13, Y13
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y13, Y12
+	VFMADD213PD  Y12, Y13, Y11
+	VADDPD       all_4000000000000000<>+0(SB), Y11, Y12
+	VDIVPD       Y12, Y11, Y11
+	VXORPS       all_8000000000000000<>+0(SB), Y11, Y12
+	VCMPPD       $0x00, Y0, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y9
+	VBLENDVPD    Y10, Y12, Y9, Y7
+	VMOVUPS      (R8)(SI*8), X9
+	VCMPPD       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPD       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPD       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPD       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VSUBPD       Y5, Y13, Y14
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y14, Y12
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y14, Y12
+	VMOVUPS      all_3da93974a8c07c9d<>+0(SB), Y11
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y12, Y11
+	VMULPD       Y12, Y11, Y11
+	VPSLLQ       $0x34, Y13, Y13
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y13, Y12
+	VFMADD213PD  Y12, Y13, Y11
+	VADDPD       all_4000000000000000<>+0(SB), Y11, Y12
+	VDIVPD       Y12, Y11, Y11
+	VXORPS       all_8000000000000000<>+0(SB), Y11, Y12
+	VCMPPD       $0x00, Y0, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y9
+	VBLENDVPD    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VMOVUPS      X7, (DI)
+	VMOVUPS      X8, (DI)(SI*8)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_7fffffffffffffff<>+0(SB), Y1
+	VMOVUPS all_c000000000000000<>+0(SB), Y2
+	VMOVUPS all_c044000000000000<>+0(SB), Y3
+	VMOVUPS all_4086300000000000<>+0(SB), Y4
+	VMOVUPS all_43380000000003ff<>+0(SB), Y5
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y6
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y7
+
+edge_1x1:
+	VBROADCASTSD (R8), Y9
+	VCMPPD       $0x11, Y9, Y0, Y10
+	VANDPS       Y1, Y9, Y11
+	VMULPD       Y2, Y11, Y11
+	VMOVUPS      Y3, Y12
+	VMAXPD       Y11, Y12, Y12
+	VMOVUPS      Y4, Y14
+	VMINPD       Y12, Y14, Y12
+	VMOVUPS      Y5, Y13
+	VFMADD231PD  Y6, Y12, Y13
+	VSUBPD       Y5, Y13, Y14
+	VFNMADD231PD Y7, Y14, Y12
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y14, Y12
+	VMOVUPS      all_3da93974a8c07c9d<>+0(SB), Y11
+	VFMADD213PD  all_3de6124613a86d09<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y12, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y12, Y11
+	VMULPD       Y12, Y11, Y11
+	VPSLLQ       $0x34, Y13, Y13
+	VSUBPD       all_3ff0000000000000<>+0(SB), Y13, Y12
+	VFMADD213PD  Y12, Y13, Y11
+	VADDPD       all_4000000000000000<>+0(SB), Y11, Y12
+	VDIVPD       Y12, Y11, Y11
+	VXORPS       all_8000000000000000<>+0(SB), Y11, Y12
+	VCMPPD       $0x00, Y0, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y9
+	VBLENDVPD    Y10, Y12, Y9, Y8
+	ADDQ         R9, R8
+	VMOVSD       X8, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_c000000000000000<>+0(SB)/8, $0xc000000000000000
+DATA all_c000000000000000<>+8(SB)/8, $0xc000000000000000
+DATA all_c000000000000000<>+16(SB)/8, $0xc000000000000000
+DATA all_c000000000000000<>+24(SB)/8, $0xc000000000000000
+GLOBL all_c000000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4000000000000000<>+0(SB)/8, $0x4000000000000000
+DATA all_4000000000000000<>+8(SB)/8, $0x4000000000000000
+DATA all_4000000000000000<>+16(SB)/8, $0x4000000000000000
+DATA all_4000000000000000<>+24(SB)/8, $0x4000000000000000
+GLOBL all_4000000000000000<>(SB), RODATA|NOPTR, $32
+
+// func map_array_exp_vv_s_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_exp_vv_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = exp(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
+
+tile0:
+	// Width 4 to 8.
+	VMOVUPS all_c087500000000000<>+0(SB), Y0
+	VMOVUPS all_4086300000000000<>+0(SB), Y1
+	VMOVUPS all_43380000000007fe<>+0(SB), Y2
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y3
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y4
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y5
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y6
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Y7
+	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Y8
+	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PD  Y3, Y13, Y14
+	VSUBPD       Y2, Y14, Y15
+	VFNMADD231PD Y4, Y15, Y13
+	VFNMADD231PD Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PD  Y7, Y13, Y10
+	VFMADD213PD  Y8, Y13, Y10
+	VFMADD213PD  Y9, Y13, Y10
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y10, Y10
+	VMOVUPS      (R8)(SI*8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PD  Y3, Y13, Y14
+	VSUBPD       Y2, Y14, Y15
+	VFNMADD231PD Y4, Y15, Y13
+	VFNMADD231PD Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PD  Y7, Y13, Y11
+	VFMADD213PD  Y8, Y13, Y11
+	VFMADD213PD  Y9, Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y10, (DI)
+	VMOVUPS      Y11, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y10, (DI)
+	VMOVNTPS Y11, (DI)(SI*8)
+	JMP      next_2x4
+
+tile1:
+	// Width 4.
+	VMOVUPS all_c087500000000000<>+0(SB), Y0
+	VMOVUPS all_4086300000000000<>+0(SB), Y1
+	VMOVUPS all_43380000000007fe<>+0(SB), Y2
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y3
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y4
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y5
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y6
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Y7
+	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Y8
+	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Y9
+	VMOVUPS all_3ec71de3a556c734<>+0(SB), Y10
+
+edge_1x4:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PD  Y3, Y13, Y14
+	VSUBPD       Y2, Y14, Y15
+	VFNMADD231PD Y4, Y15, Y13
+	VFNMADD231PD Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PD  Y7, Y13, Y11
+	VFMADD213PD  Y8, Y13, Y11
+	VFMADD213PD  Y9, Y13, Y11
+	VFMADD213PD  Y10, Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y11, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y11, (DI)
+	JMP      next_1x4
+
+tile2:
+	// Width 2 to 4.
+	VMOVUPS all_c087500000000000<>+0(SB), Y0
+	VMOVUPS all_4086300000000000<>+0(SB), Y1
+	VMOVUPS all_43380000000007fe<>+0(SB), Y2
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y3
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y4
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y5
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y6
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Y7
+	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Y8
+	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Y9
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS      (R8), X12
+	VMOVUPS      Y0, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PD  Y3, Y13, Y14
+	VSUBPD       Y2, Y14, Y15
+	VFNMADD231PD Y4, Y15, Y13
+	VFNMADD231PD Y5, Y15, Y13
+	VMOVUPS      Y6, Y10
+	VFMADD213PD  Y7, Y13, Y10
+	VFMADD213PD  Y8, Y13, Y10
+	VFMADD213PD  Y9, Y13, Y10
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y10, Y10
+	VMOVUPS      (R8)(SI*8), X12
+	VMOVUPS      Y0, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PD  Y3, Y13, Y14
+	VSUBPD       Y2, Y14, Y15
+	VFNMADD231PD Y4, Y15, Y13
+	VFNMADD231PD Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PD  Y7, Y13, Y11
+	VFMADD213PD  Y8, Y13, Y11
+	VFMADD213PD  Y9, Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVUPS      X10, (DI)
+	VMOVUPS      X11, (DI)(SI*8)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 1.
+	VMOVUPS all_c087500000000000<>+0(SB), Y0
+	VMOVUPS all_4086300000000000<>+0(SB), Y1
+	VMOVUPS all_43380000000007fe<>+0(SB), Y2
+	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y3
+	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y4
+	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y5
+	VMOVUPS all_3de6124613a86d09<>+0(SB), Y6
+	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Y7
+	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Y8
+	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Y9
+	VMOVUPS all_3ec71de3a556c734<>+0(SB), Y10
+
+edge_1x1:
+	VBROADCASTSD (R8), Y12
+	VMOVUPS      Y0, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y1, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y2, Y14
+	VFMADD231PD  Y3, Y13, Y14
+	VSUBPD       Y2, Y14, Y15
+	VFNMADD231PD Y4, Y15, Y13
+	VFNMADD231PD Y5, Y15, Y13
+	VMOVUPS      Y6, Y11
+	VFMADD213PD  Y7, Y13, Y11
+	VFMADD213PD  Y8, Y13, Y11
+	VFMADD213PD  Y9, Y13, Y11
+	VFMADD213PD  Y10, Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	ADDQ         R9, R8
+	VMOVSD       X11, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_log_vv_s_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3
+TEXT ·map_array_log_vv_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = log(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
+
+tile0:
+	// Width 4 to 8.
+	VMOVUPS all_0010000000000000<>+0(SB), Y0
+	VMOVUPS all_4330000000000000<>+0(SB), Y1
+	VMOVUPS all_404a000000000000<>+0(SB), Y2
+	VMOVUPS all_3fe6a09e667f3bcd<>+0(SB), Y3
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y4
+	VMOVUPS all_43300000000003ff<>+0(SB), Y5
+	VMOVUPS all_000fffffffffffff<>+0(SB), Y6
+	VMOVUPS all_4000000000000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMOVUPS      (R8), Y10
+	VCMPPD       $0x11, Y0, Y10, Y13
+	VMULPD       Y1, Y10, Y11
+	VBLENDVPD    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBQ       Y3, Y11, Y11
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $0x34, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VSUBPD       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDQ       Y3, Y11, Y11
+	VSUBPD       Y4, Y11, Y11
+	VADDPD       Y7, Y11, Y13
+	VDIVPD       Y13, Y11, Y13
+	VMULPD       Y13, Y13, Y15
+	VMOVUPS      all_bfb642c8590b2164<>+0(SB), Y14
+	VFMADD213PD  all_bfb8618618618618<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbaf286bca1af28<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbe1e1e1e1e1e1e<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc1111111111111<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc3b13b13b13b14<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc745d1745d1746<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfcc71c71c71c71c<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd2492492492492<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd999999999999a<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfe5555555555555<>+0(SB), Y15, Y14
+	VFMADD213PD  Y11, Y15, Y14
+	VFNMADD231PD Y14, Y13, Y11
+	VFMADD231PD  all_3dea39ef35793c76<>+0(SB), Y12, Y11
+	VFMADD231PD  all_3fe62e42fee00000<>+0(SB), Y12, Y11
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, Y11, Y10, Y11
+	VCMPPD       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, all_fff0000000000000<>+0(SB), Y11, Y11
+	VCMPPD       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VMOVUPS      (R8)(SI*8), Y10
+	VCMPPD       $0x11, Y0, Y10, Y13
+	VMULPD       Y1, Y10, Y11
+	VBLENDVPD    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBQ       Y3, Y11, Y11
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $0x34, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VSUBPD       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDQ       Y3, Y11, Y11
+	VSUBPD       Y4, Y11, Y11
+	VADDPD       Y7, Y11, Y13
+	VDIVPD       Y13, Y11, Y13
+	VMULPD       Y13, Y13, Y15
+	VMOVUPS      all_bfb642c8590b2164<>+0(SB), Y14
+	VFMADD213PD  all_bfb8618618618618<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbaf286bca1af28<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbe1e1e1e1e1e1e<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc1111111111111<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc3b13b13b13b14<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc745d1745d1746<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfcc71c71c71c71c<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd2492492492492<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd999999999999a<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfe5555555555555<>+0(SB), Y15, Y14
+	VFMADD213PD  Y11, Y15, Y14
+	VFNMADD231PD Y14, Y13, Y11
+	VFMADD231PD  all_3dea39ef35793c76<>+0(SB), Y12, Y11
+	VFMADD231PD  all_3fe62e42fee00000<>+0(SB), Y12, Y11
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, Y11, Y10, Y11
+	VCMPPD       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, all_fff0000000000000<>+0(SB), Y11, Y11
+	VCMPPD       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, (DI)(SI*8)
+	JMP      next_2x4
+
+tile1:
+	// Width 4.
+	VMOVUPS all_0010000000000000<>+0(SB), Y0
+	VMOVUPS all_4330000000000000<>+0(SB), Y1
+	VMOVUPS all_404a000000000000<>+0(SB), Y2
+	VMOVUPS all_3fe6a09e667f3bcd<>+0(SB), Y3
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y4
+	VMOVUPS all_43300000000003ff<>+0(SB), Y5
+	VMOVUPS all_000fffffffffffff<>+0(SB), Y6
+	VMOVUPS all_4000000000000000<>+0(SB), Y7
+	VMOVUPS all_bfb642c8590b2164<>+0(SB), Y8
+
+edge_1x4:
+	VMOVUPS      (R8), Y10
+	VCMPPD       $0x11, Y0, Y10, Y13
+	VMULPD       Y1, Y10, Y11
+	VBLENDVPD    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBQ       Y3, Y11, Y11
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $0x34, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VSUBPD       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDQ       Y3, Y11, Y11
+	VSUBPD       Y4, Y11, Y11
+	VADDPD       Y7, Y11, Y13
+	VDIVPD       Y13, Y11, Y13
+	VMULPD       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PD  all_bfb8618618618618<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbaf286bca1af28<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbe1e1e1e1e1e1e<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc1111111111111<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc3b13b13b13b14<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc745d1745d1746<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfcc71c71c71c71c<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd2492492492492<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd999999999999a<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfe5555555555555<>+0(SB), Y15, Y14
+	VFMADD213PD  Y11, Y15, Y14
+	VFNMADD231PD Y14, Y13, Y11
+	VFMADD231PD  all_3dea39ef35793c76<>+0(SB), Y12, Y11
+	VFMADD231PD  all_3fe62e42fee00000<>+0(SB), Y12, Y11
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, Y11, Y10, Y11
+	VCMPPD       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, all_fff0000000000000<>+0(SB), Y11, Y11
+	VCMPPD       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y9, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x4
+
+tile2:
+	// Width 2 to 4.
+	VMOVUPS all_0010000000000000<>+0(SB), Y0
+	VMOVUPS all_4330000000000000<>+0(SB), Y1
+	VMOVUPS all_404a000000000000<>+0(SB), Y2
+	VMOVUPS all_3fe6a09e667f3bcd<>+0(SB), Y3
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y4
+	VMOVUPS all_43300000000003ff<>+0(SB), Y5
+	VMOVUPS all_000fffffffffffff<>+0(SB), Y6
+	VMOVUPS all_4000000000000000<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS      (R8), X10
+	VCMPPD       $0x11, Y0, Y10, Y13
+	VMULPD       Y1, Y10, Y11
+	VBLENDVPD    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBQ       Y3, Y11, Y11
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $0x34, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VSUBPD       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDQ       Y3, Y11, Y11
+	VSUBPD       Y4, Y11, Y11
+	VADDPD       Y7, Y11, Y13
+	VDIVPD       Y13, Y11, Y13
+	VMULPD       Y13, Y13, Y15
+	VMOVUPS      all_bfb642c8590b2164<>+0(SB), Y14
+	VFMADD213PD  all_bfb8618618618618<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbaf286bca1af28<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbe1e1e1e1e1e1e<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc1111111111111<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc3b13b13b13b14<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc745d1745d1746<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfcc71c71c71c71c<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd2492492492492<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd999999999999a<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfe5555555555555<>+0(SB), Y15, Y14
+	VFMADD213PD  Y11, Y15, Y14
+	VFNMADD231PD Y14, Y13, Y11
+	VFMADD231PD  all_3dea39ef35793c76<>+0(SB), Y12, Y11
+	VFMADD231PD  all_3fe62e42fee00000<>+0(SB), Y12, Y11
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, Y11, Y10, Y11
+	VCMPPD       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, all_fff0000000000000<>+0(SB), Y11, Y11
+	VCMPPD       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y8
+	VMOVUPS      (R8)(SI*8), X10
+	VCMPPD       $0x11, Y0, Y10, Y13
+	VMULPD       Y1, Y10, Y11
+	VBLENDVPD    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBQ       Y3, Y11, Y11
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $0x34, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VSUBPD       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDQ       Y3, Y11, Y11
+	VSUBPD       Y4, Y11, Y11
+	VADDPD       Y7, Y11, Y13
+	VDIVPD       Y13, Y11, Y13
+	VMULPD       Y13, Y13, Y15
+	VMOVUPS      all_bfb642c8590b2164<>+0(SB), Y14
+	VFMADD213PD  all_bfb8618618618618<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbaf286bca1af28<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbe1e1e1e1e1e1e<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc1111111111111<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc3b13b13b13b14<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc745d1745d1746<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfcc71c71c71c71c<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd2492492492492<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd999999999999a<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfe5555555555555<>+0(SB), Y15, Y14
+	VFMADD213PD  Y11, Y15, Y14
+	VFNMADD231PD Y14, Y13, Y11
+	VFMADD231PD  all_3dea39ef35793c76<>+0(SB), Y12, Y11
+	VFMADD231PD  all_3fe62e42fee00000<>+0(SB), Y12, Y11
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, Y11, Y10, Y11
+	VCMPPD       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, all_fff0000000000000<>+0(SB), Y11, Y11
+	VCMPPD       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*8)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile3:
+	// Width 1.
+	VMOVUPS all_0010000000000000<>+0(SB), Y0
+	VMOVUPS all_4330000000000000<>+0(SB), Y1
+	VMOVUPS all_404a000000000000<>+0(SB), Y2
+	VMOVUPS all_3fe6a09e667f3bcd<>+0(SB), Y3
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y4
+	VMOVUPS all_43300000000003ff<>+0(SB), Y5
+	VMOVUPS all_000fffffffffffff<>+0(SB), Y6
+	VMOVUPS all_4000000000000000<>+0(SB), Y7
+	VMOVUPS all_bfb642c8590b2164<>+0(SB), Y8
+
+edge_1x1:
+	VBROADCASTSD (R8), Y10
+	VCMPPD       $0x11, Y0, Y10, Y13
+	VMULPD       Y1, Y10, Y11
+	VBLENDVPD    Y13, Y11, Y10, Y11
+	VANDPS       Y2, Y13, Y13
+	VPSUBQ       Y3, Y11, Y11
+	VPADDQ       Y4, Y11, Y11
+	VPSRLQ       $0x34, Y11, Y12
+	VORPS        Y1, Y12, Y12
+	VSUBPD       Y5, Y12, Y12
+	VSUBPD       Y13, Y12, Y12
+	VANDPS       Y6, Y11, Y11
+	VPADDQ       Y3, Y11, Y11
+	VSUBPD       Y4, Y11, Y11
+	VADDPD       Y7, Y11, Y13
+	VDIVPD       Y13, Y11, Y13
+	VMULPD       Y13, Y13, Y15
+	VMOVUPS      Y8, Y14
+	VFMADD213PD  all_bfb8618618618618<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbaf286bca1af28<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfbe1e1e1e1e1e1e<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc1111111111111<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc3b13b13b13b14<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfc745d1745d1746<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfcc71c71c71c71c<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd2492492492492<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfd999999999999a<>+0(SB), Y15, Y14
+	VFMADD213PD  all_bfe5555555555555<>+0(SB), Y15, Y14
+	VFMADD213PD  Y11, Y15, Y14
+	VFNMADD231PD Y14, Y13, Y11
+	VFMADD231PD  all_3dea39ef35793c76<>+0(SB), Y12, Y11
+	VFMADD231PD  all_3fe62e42fee00000<>+0(SB), Y12, Y11
+	VCMPPD       $0x11, all_7ff0000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, Y11, Y10, Y11
+	VCMPPD       $0x00, all_0000000000000000<>+0(SB), Y10, Y14
+	VBLENDVPD    Y14, all_fff0000000000000<>+0(SB), Y11, Y11
+	VCMPPD       $0x11, all_0000000000000000<>+0(SB), Y10, Y14
+	VORPS        Y14, Y11, Y9
+	ADDQ         R9, R8
+	VMOVSD       X9, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+DATA all_0010000000000000<>+0(SB)/8, $0x0010000000000000
+DATA all_0010000000000000<>+8(SB)/8, $0x0010000000000000
+DATA all_0010000000000000<>+16(SB)/8, $0x0010000000000000
+DATA all_0010000000000000<>+24(SB)/8, $0x0010000000000000
+GLOBL all_0010000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA all_4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA all_4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA all_4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL all_4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_404a000000000000<>+0(SB)/8, $0x404a000000000000
+DATA all_404a000000000000<>+8(SB)/8, $0x404a000000000000
+DATA all_404a000000000000<>+16(SB)/8, $0x404a000000000000
+DATA all_404a000000000000<>+24(SB)/8, $0x404a000000000000
+GLOBL all_404a000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA all_3fe6a09e667f3bcd<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA all_3fe6a09e667f3bcd<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA all_3fe6a09e667f3bcd<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA all_3fe6a09e667f3bcd<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL all_3fe6a09e667f3bcd<>(SB), RODATA|NOPTR, $32
+
+DATA all_43300000000003ff<>+0(SB)/8, $0x43300000000003ff
+DATA all_43300000000003ff<>+8(SB)/8, $0x43300000000003ff
+DATA all_43300000000003ff<>+16(SB)/8, $0x43300000000003ff
+DATA all_43300000000003ff<>+24(SB)/8, $0x43300000000003ff
+GLOBL all_43300000000003ff<>(SB), RODATA|NOPTR, $32
+
+DATA all_000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA all_000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+DATA all_000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
+DATA all_000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
+GLOBL all_000fffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfb642c8590b2164<>+0(SB)/8, $0xbfb642c8590b2164
+DATA all_bfb642c8590b2164<>+8(SB)/8, $0xbfb642c8590b2164
+DATA all_bfb642c8590b2164<>+16(SB)/8, $0xbfb642c8590b2164
+DATA all_bfb642c8590b2164<>+24(SB)/8, $0xbfb642c8590b2164
+GLOBL all_bfb642c8590b2164<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfb8618618618618<>+0(SB)/8, $0xbfb8618618618618
+DATA all_bfb8618618618618<>+8(SB)/8, $0xbfb8618618618618
+DATA all_bfb8618618618618<>+16(SB)/8, $0xbfb8618618618618
+DATA all_bfb8618618618618<>+24(SB)/8, $0xbfb8618618618618
+GLOBL all_bfb8618618618618<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfbaf286bca1af28<>+0(SB)/8, $0xbfbaf286bca1af28
+DATA all_bfbaf286bca1af28<>+8(SB)/8, $0xbfbaf286bca1af28
+DATA all_bfbaf286bca1af28<>+16(SB)/8, $0xbfbaf286bca1af28
+DATA all_bfbaf286bca1af28<>+24(SB)/8, $0xbfbaf286bca1af28
+GLOBL all_bfbaf286bca1af28<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfbe1e1e1e1e1e1e<>+0(SB)/8, $0xbfbe1e1e1e1e1e1e
+DATA all_bfbe1e1e1e1e1e1e<>+8(SB)/8, $0xbfbe1e1e1e1e1e1e
+DATA all_bfbe1e1e1e1e1e1e<>+16(SB)/8, $0xbfbe1e1e1e1e1e1e
+DATA all_bfbe1e1e1e1e1e1e<>+24(SB)/8, $0xbfbe1e1e1e1e1e1e
+GLOBL all_bfbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfc1111111111111<>+0(SB)/8, $0xbfc1111111111111
+DATA all_bfc1111111111111<>+8(SB)/8, $0xbfc1111111111111
+DATA all_bfc1111111111111<>+16(SB)/8, $0xbfc1111111111111
+DATA all_bfc1111111111111<>+24(SB)/8, $0xbfc1111111111111
+GLOBL all_bfc1111111111111<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfc3b13b13b13b14<>+0(SB)/8, $0xbfc3b13b13b13b14
+DATA all_bfc3b13b13b13b14<>+8(SB)/8, $0xbfc3b13b13b13b14
+DATA all_bfc3b13b13b13b14<>+16(SB)/8, $0xbfc3b13b13b13b14
+DATA all_bfc3b13b13b13b14<>+24(SB)/8, $0xbfc3b13b13b13b14
+GLOBL all_bfc3b13b13b13b14<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfc745d1745d1746<>+0(SB)/8, $0xbfc745d1745d1746
+DATA all_bfc745d1745d1746<>+8(SB)/8, $0xbfc745d1745d1746
+DATA all_bfc745d1745d1746<>+16(SB)/8, $0xbfc745d1745d1746
+DATA all_bfc745d1745d1746<>+24(SB)/8, $0xbfc745d1745d1746
+GLOBL all_bfc745d1745d1746<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfcc71c71c71c71c<>+0(SB)/8, $0xbfcc71c71c71c71c
+DATA all_bfcc71c71c71c71c<>+8(SB)/8, $0xbfcc71c71c71c71c
+DATA all_bfcc71c71c71c71c<>+16(SB)/8, $0xbfcc71c71c71c71c
+DATA all_bfcc71c71c71c71c<>+24(SB)/8, $0xbfcc71c71c71c71c
+GLOBL all_bfcc71c71c71c71c<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfd2492492492492<>+0(SB)/8, $0xbfd2492492492492
+DATA all_bfd2492492492492<>+8(SB)/8, $0xbfd2492492492492
+DATA all_bfd2492492492492<>+16(SB)/8, $0xbfd2492492492492
+DATA all_bfd2492492492492<>+24(SB)/8, $0xbfd2492492492492
+GLOBL all_bfd2492492492492<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfd999999999999a<>+0(SB)/8, $0xbfd999999999999a
+DATA all_bfd999999999999a<>+8(SB)/8, $0xbfd999999999999a
+DATA all_bfd999999999999a<>+16(SB)/8, $0xbfd999999999999a
+DATA all_bfd999999999999a<>+24(SB)/8, $0xbfd999999999999a
+GLOBL all_bfd999999999999a<>(SB), RODATA|NOPTR, $32
+
+DATA all_bfe5555555555555<>+0(SB)/8, $0xbfe5555555555555
+DATA all_bfe5555555555555<>+8(SB)/8, $0xbfe5555555555555
+DATA all_bfe5555555555555<>+16(SB)/8, $0xbfe5555555555555
+DATA all_bfe5555555555555<>+24(SB)/8, $0xbfe5555555555555
+GLOBL all_bfe5555555555555<>(SB), RODATA|NOPTR, $32
+
+// func map_array_sqrt_vv_s_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_sqrt_vv_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = sqrt(a[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_4x4:
+	VSQRTPD (R8), Y0
+	VSQRTPD 32(R8), Y1
+	VSQRTPD 64(R8), Y2
+	VSQRTPD (R8)(SI*8), Y3
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, 32(DI)
+	VMOVNTPS Y2, 64(DI)
+	VMOVNTPS Y3, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	MOVQ 56(AX), SI
+	SUBQ $0x04, SI
+
+edge_2x4:
+	VSQRTPD (R8), Y0
+	VSQRTPD (R8)(SI*8), Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y0, (DI)
+	VMOVNTPS Y1, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+edge_1x4:
+	VSQRTPD (R8), Y0
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y0, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y0, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	MOVQ 56(AX), SI
+	SUBQ $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X2
+	VSQRTPD Y2, Y0
+	VMOVUPS (R8)(SI*8), X2
+	VSQRTPD Y2, Y1
+	ADDQ    R9, R8
+	VMOVUPS X0, (DI)
+	VMOVUPS X1, (DI)(SI*8)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+edge_1x1:
+	VBROADCASTSD (R8), Y1
+	VSQRTPD      Y1, Y0
+	ADDQ         R9, R8
+	VMOVSD       X0, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_array_where_vv_sss_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_array_where_vv_sss_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = select(exceeds(a[i], 0), b[i], select(c == 0, 0, b[i] * c)), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R11
+	MOVQ  CX, BX
+	IMULQ R11, BX
+	ADDQ  BX, R8
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R12
+	MOVQ  CX, BX
+	IMULQ R12, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  232(AX), R13
+	MOVQ  CX, BX
+	IMULQ R13, BX
+	ADDQ  BX, R10
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R14
+	MOVQ  CX, BX
+	IMULQ R14, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VBROADCASTSD (R10), Y5
+	VCMPPD       $0x00, Y0, Y5, Y5
+	VBROADCASTSD (R10), Y6
+	VMOVUPS      (R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y1
+	VMOVUPS      32(R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      32(R9), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y2
+	VMOVUPS      64(R8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      64(R9), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y3
+	VMOVUPS      (R8)(SI*8), Y7
+	VCMPPD       $0x16, Y0, Y7, Y7
+	VMOVUPS      (R9)(SI*8), Y8
+	VMULPD       Y6, Y8, Y9
+	VANDNPS      Y9, Y5, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y4
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VBROADCASTSD (R10), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VBROADCASTSD (R10), Y4
+	VMOVUPS      (R8), Y5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), Y6
+	VMULPD       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*8), Y5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*8), Y6
+	VMULPD       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x4:
+	VBROADCASTSD (R10), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R10), Y3
+	VMOVUPS      (R8), Y4
+	VCMPPD       $0x16, Y0, Y4, Y4
+	VMOVUPS      (R9), Y5
+	VMULPD       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPD    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x4
+	VMOVUPS      Y1, (DI)
+
+next_1x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VBROADCASTSD (R10), Y3
+	VCMPPD       $0x00, Y0, Y3, Y3
+	VBROADCASTSD (R10), Y4
+	VMOVUPS      (R8), X5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9), X6
+	VMULPD       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y1
+	VMOVUPS      (R8)(SI*8), X5
+	VCMPPD       $0x16, Y0, Y5, Y5
+	VMOVUPS      (R9)(SI*8), X6
+	VMULPD       Y4, Y6, Y7
+	VANDNPS      Y7, Y3, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y2
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVUPS      X1, (DI)
+	VMOVUPS      X2, (DI)(SI*8)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSD (R10), Y2
+	VCMPPD       $0x00, Y0, Y2, Y2
+	VBROADCASTSD (R10), Y3
+	VBROADCASTSD (R8), Y4
+	VCMPPD       $0x16, Y0, Y4, Y4
+	VBROADCASTSD (R9), Y5
+	VMULPD       Y3, Y5, Y6
+	VANDNPS      Y6, Y2, Y6
+	VBLENDVPD    Y4, Y5, Y6, Y1
+	ADDQ         R11, R8
+	ADDQ         R12, R9
+	ADDQ         R13, R10
+	VMOVSD       X1, (DI)
+	ADDQ         R14, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_narrow_s_f64_avx2(args *abi.Args)
+// Requires: AVX
+TEXT ·map_narrow_s_f64_avx2(SB), NOSPLIT, $0-8
+	// out[i] = a[i] * 1, for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R9
+	MOVQ  CX, BX
+	IMULQ R9, BX
+	ADDQ  BX, R8
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  104(AX), R10
+	MOVQ  CX, BX
+	IMULQ R10, BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x02
+	JGE   from2
+	CMPQ  32(AX), $0x01
+	JGE   tile1
+	JMP   tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+tile0:
+	// Width 12 to 16.
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_4x4:
+	VMULPD  (R8), Y0, Y1
+	VMULPD  32(R8), Y0, Y2
+	VMULPD  64(R8), Y0, Y3
+	VMULPD  (R8)(SI*8), Y0, Y4
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x4
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
+	VMOVUPS Y3, 64(DI)
+	VMOVUPS Y4, (DI)(SI*8)
+
+next_4x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x4
+	VZEROUPPER
+	RET
+
+bypass_4x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*8)
+	JMP      next_4x4
+
+tile1:
+	// Width 4 to 8.
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	VMULPD  (R8), Y0, Y1
+	VMULPD  (R8)(SI*8), Y0, Y2
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x4
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DI)(SI*8)
+
+next_2x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x4
+	VZEROUPPER
+	RET
+
+bypass_2x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*8)
+	JMP      next_2x4
+
+tile2:
+	// Width 4.
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
+
+edge_1x4:
+	VMULPD  (R8), Y0, Y1
+	ADDQ    R9, R8
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x4
+	VMOVUPS Y1, (DI)
+
+next_1x4:
+	ADDQ R10, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x4
+	VZEROUPPER
+	RET
+
+bypass_1x4:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x4
+
+tile3:
+	// Width 2 to 4.
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	VMOVUPS (R8), X3
+	VMULPD  Y0, Y3, Y1
+	VMOVUPS (R8)(SI*8), X3
+	VMULPD  Y0, Y3, Y2
+	ADDQ    R9, R8
+	VMOVUPS X1, (DI)
+	VMOVUPS X2, (DI)(SI*8)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x2
+	VZEROUPPER
+	RET
+
+tile4:
+	// Width 1.
+	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
+
+edge_1x1:
+	VBROADCASTSD (R8), Y2
+	VMULPD       Y0, Y2, Y1
+	ADDQ         R9, R8
+	VMOVSD       X1, (DI)
+	ADDQ         R10, DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
+// func map_last_axis_s_f64_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·map_last_axis_s_f64_avx2(SB), NOSPLIT, $64-8
+	// out = sum(a[i]), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), SI
+	NEGQ    SI
+	MOVQ    SI, (SP)
+	ADDQ    40(AX), SI
+	MOVQ    SI, 8(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 16(SP)
+	SUBQ    $0x04, SI
+	MOVQ    SI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), SI
+	ANDQ    $0x03, SI
+	VMOVUPS (BX)(SI*8), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    152(AX), R8
+	ADDQ    160(AX), R8
+	MOVQ    168(AX), R9
+	MOVQ    CX, BX
+	IMULQ   R9, BX
+	ADDQ    BX, R8
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), DI
+	MOVQ    104(AX), R10
+	MOVQ    CX, BX
+	IMULQ   R10, BX
+	ADDQ    BX, DI
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+
+	// A run of any length.
+edge_1x1:
+	VXORPS X1, X1, X1
+	MOVQ   (SP), SI
+	CMPQ   SI, 16(SP)
+	JLE    across_1x1
+
+short_1x1:
+	CMPQ         SI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSD (R8)(SI*8), Y3
+	VADDPD       Y3, Y1, Y1
+	INCQ         SI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   SI, 24(SP)
+	JGT    single_1x1
+	VXORPS X2, X2, X2
+
+group_1x1:
+	VADDPD (R8)(SI*8), Y1, Y1
+	VADDPD 32(R8)(SI*8), Y2, Y2
+	ADDQ   $0x08, SI
+	CMPQ   SI, 24(SP)
+	JLE    group_1x1
+	VADDPD Y2, Y1, Y1
+	CMPQ   SI, 16(SP)
+	JGT    tail_1x1
+
+single_1x1:
+	VADDPD (R8)(SI*8), Y1, Y1
+	ADDQ   $0x04, SI
+
+tail_1x1:
+	CMPQ    SI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), SI
+	VMOVUPS (R8)(SI*8), Y2
+	VANDPS  32(SP), Y2, Y2
+	VADDPD  Y2, Y1, Y1
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y1, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+	VPSHUFD    $0x4e, Y1, Y2
+	VADDPD     Y2, Y1, Y1
+
+summed_1x1:
+	VMOVUPS Y1, Y0
+	ADDQ    R9, R8
+	VMOVSD  X0, (DI)
+	ADDQ    R10, DI
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_1x1
 	VZEROUPPER
 	RET

@@ -1534,8 +1534,143 @@ var vector = [...]abi.Func{
 	map_d_softmax_sso_f32_int64_avx2,
 	map_d_softmax_sso_f64_int32_avx2,
 	map_d_softmax_sso_f64_int64_avx2,
+	map_array_add_vv_ss_f16_avx2,
+	map_array_add_vv_ss_bf16_avx2,
+	map_array_add_vs_ss_f32_avx2,
+	map_array_add_vs_ss_f64_avx2,
+	map_array_add_vs_ss_f16_avx2,
+	map_array_add_vs_ss_bf16_avx2,
+	map_array_sub_vv_ss_f32_avx2,
+	map_array_sub_vv_ss_f64_avx2,
+	map_array_sub_vv_ss_f16_avx2,
+	map_array_sub_vv_ss_bf16_avx2,
+	map_array_sub_vs_ss_f32_avx2,
+	map_array_sub_vs_ss_f64_avx2,
+	map_array_sub_vs_ss_f16_avx2,
+	map_array_sub_vs_ss_bf16_avx2,
+	map_array_sub_sv_ss_f32_avx2,
+	map_array_sub_sv_ss_f64_avx2,
+	map_array_sub_sv_ss_f16_avx2,
+	map_array_sub_sv_ss_bf16_avx2,
+	map_array_mul_vv_ss_f32_avx2,
+	map_array_mul_vv_ss_f64_avx2,
+	map_array_mul_vv_ss_f16_avx2,
+	map_array_mul_vv_ss_bf16_avx2,
+	map_array_mul_vs_ss_f16_avx2,
+	map_array_mul_vs_ss_bf16_avx2,
+	map_array_div_vv_ss_f32_avx2,
+	map_array_div_vv_ss_f64_avx2,
+	map_array_div_vv_ss_f16_avx2,
+	map_array_div_vv_ss_bf16_avx2,
+	map_array_div_vs_ss_f32_avx2,
+	map_array_div_vs_ss_f64_avx2,
+	map_array_div_vs_ss_f16_avx2,
+	map_array_div_vs_ss_bf16_avx2,
+	map_array_div_sv_ss_f32_avx2,
+	map_array_div_sv_ss_f64_avx2,
+	map_array_div_sv_ss_f16_avx2,
+	map_array_div_sv_ss_bf16_avx2,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	nil,
+	map_array_hypot_vv_ss_f32_avx2,
+	map_array_hypot_vv_ss_f64_avx2,
+	map_array_hypot_vv_ss_f16_avx2,
+	map_array_hypot_vv_ss_bf16_avx2,
+	map_array_hypot_vs_ss_f32_avx2,
+	map_array_hypot_vs_ss_f64_avx2,
+	map_array_hypot_vs_ss_f16_avx2,
+	map_array_hypot_vs_ss_bf16_avx2,
+	map_array_hypot_sv_ss_f32_avx2,
+	map_array_hypot_sv_ss_f64_avx2,
+	map_array_hypot_sv_ss_f16_avx2,
+	map_array_hypot_sv_ss_bf16_avx2,
+	map_array_min_vv_ss_f32_avx2,
+	map_array_min_vv_ss_f64_avx2,
+	map_array_min_vv_ss_f16_avx2,
+	map_array_min_vv_ss_bf16_avx2,
+	map_array_min_vs_ss_f32_avx2,
+	map_array_min_vs_ss_f64_avx2,
+	map_array_min_vs_ss_f16_avx2,
+	map_array_min_vs_ss_bf16_avx2,
+	map_array_min_sv_ss_f32_avx2,
+	map_array_min_sv_ss_f64_avx2,
+	map_array_min_sv_ss_f16_avx2,
+	map_array_min_sv_ss_bf16_avx2,
+	map_array_max_vv_ss_f32_avx2,
+	map_array_max_vv_ss_f64_avx2,
+	map_array_max_vv_ss_f16_avx2,
+	map_array_max_vv_ss_bf16_avx2,
+	map_array_max_vs_ss_f32_avx2,
+	map_array_max_vs_ss_f64_avx2,
+	map_array_max_vs_ss_f16_avx2,
+	map_array_max_vs_ss_bf16_avx2,
+	map_array_max_sv_ss_f32_avx2,
+	map_array_max_sv_ss_f64_avx2,
+	map_array_max_sv_ss_f16_avx2,
+	map_array_max_sv_ss_bf16_avx2,
+	map_array_scaled_add_vv_ssss_f32_avx2,
+	map_array_scaled_add_vv_ssss_f64_avx2,
+	map_array_scaled_add_vv_ssss_f16_avx2,
+	map_array_scaled_add_vv_ssss_bf16_avx2,
+	map_array_relu_vv_s_f32_avx2,
+	map_array_relu_vv_s_f64_avx2,
+	map_array_relu_vv_s_f16_avx2,
+	map_array_relu_vv_s_bf16_avx2,
+	map_array_leaky_relu_vv_ss_f32_avx2,
+	map_array_leaky_relu_vv_ss_f64_avx2,
+	map_array_leaky_relu_vv_ss_f16_avx2,
+	map_array_leaky_relu_vv_ss_bf16_avx2,
+	map_array_elu_vv_ss_f32_avx2,
+	map_array_elu_vv_ss_f64_avx2,
+	map_array_elu_vv_ss_f16_avx2,
+	map_array_elu_vv_ss_bf16_avx2,
+	map_array_sigmoid_vv_s_f32_avx2,
+	map_array_sigmoid_vv_s_f64_avx2,
+	map_array_sigmoid_vv_s_f16_avx2,
+	map_array_sigmoid_vv_s_bf16_avx2,
+	map_array_tanh_vv_s_f32_avx2,
+	map_array_tanh_vv_s_f64_avx2,
+	map_array_tanh_vv_s_f16_avx2,
+	map_array_tanh_vv_s_bf16_avx2,
+	map_array_exp_vv_s_f32_avx2,
+	map_array_exp_vv_s_f64_avx2,
+	map_array_exp_vv_s_f16_avx2,
+	map_array_exp_vv_s_bf16_avx2,
+	map_array_log_vv_s_f32_avx2,
+	map_array_log_vv_s_f64_avx2,
+	map_array_log_vv_s_f16_avx2,
+	map_array_log_vv_s_bf16_avx2,
+	map_array_sqrt_vv_s_f32_avx2,
+	map_array_sqrt_vv_s_f64_avx2,
+	map_array_sqrt_vv_s_f16_avx2,
+	map_array_sqrt_vv_s_bf16_avx2,
+	map_array_where_vv_sss_f32_avx2,
+	map_array_where_vv_sss_f64_avx2,
+	map_array_where_vv_sss_f16_avx2,
+	map_array_where_vv_sss_bf16_avx2,
+	map_narrow_s_f32_avx2,
+	map_narrow_s_f64_avx2,
+	map_narrow_s_f16_avx2,
+	map_narrow_s_bf16_avx2,
+	map_last_axis_s_f32_avx2,
+	map_last_axis_s_f64_avx2,
+	map_last_axis_s_f16_avx2,
+	map_last_axis_s_bf16_avx2,
 }
+var products = [...]func(*abi.ProductArgs){product_f32_avx2, product_f64_avx2}
 
+func product_f32_avx2(args *abi.ProductArgs)
+func product_f64_avx2(args *abi.ProductArgs)
 func sum_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f64_int32_avx2(args *abi.Args)
@@ -3064,3 +3199,123 @@ func map_d_softmax_sso_f32_int32_avx2(args *abi.Args)
 func map_d_softmax_sso_f32_int64_avx2(args *abi.Args)
 func map_d_softmax_sso_f64_int32_avx2(args *abi.Args)
 func map_d_softmax_sso_f64_int64_avx2(args *abi.Args)
+func map_array_add_vv_ss_f16_avx2(args *abi.Args)
+func map_array_add_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_add_vs_ss_f32_avx2(args *abi.Args)
+func map_array_add_vs_ss_f64_avx2(args *abi.Args)
+func map_array_add_vs_ss_f16_avx2(args *abi.Args)
+func map_array_add_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_sub_vv_ss_f32_avx2(args *abi.Args)
+func map_array_sub_vv_ss_f64_avx2(args *abi.Args)
+func map_array_sub_vv_ss_f16_avx2(args *abi.Args)
+func map_array_sub_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_sub_vs_ss_f32_avx2(args *abi.Args)
+func map_array_sub_vs_ss_f64_avx2(args *abi.Args)
+func map_array_sub_vs_ss_f16_avx2(args *abi.Args)
+func map_array_sub_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_sub_sv_ss_f32_avx2(args *abi.Args)
+func map_array_sub_sv_ss_f64_avx2(args *abi.Args)
+func map_array_sub_sv_ss_f16_avx2(args *abi.Args)
+func map_array_sub_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_mul_vv_ss_f32_avx2(args *abi.Args)
+func map_array_mul_vv_ss_f64_avx2(args *abi.Args)
+func map_array_mul_vv_ss_f16_avx2(args *abi.Args)
+func map_array_mul_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_mul_vs_ss_f16_avx2(args *abi.Args)
+func map_array_mul_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_div_vv_ss_f32_avx2(args *abi.Args)
+func map_array_div_vv_ss_f64_avx2(args *abi.Args)
+func map_array_div_vv_ss_f16_avx2(args *abi.Args)
+func map_array_div_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_div_vs_ss_f32_avx2(args *abi.Args)
+func map_array_div_vs_ss_f64_avx2(args *abi.Args)
+func map_array_div_vs_ss_f16_avx2(args *abi.Args)
+func map_array_div_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_div_sv_ss_f32_avx2(args *abi.Args)
+func map_array_div_sv_ss_f64_avx2(args *abi.Args)
+func map_array_div_sv_ss_f16_avx2(args *abi.Args)
+func map_array_div_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_f32_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_f64_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_f16_avx2(args *abi.Args)
+func map_array_hypot_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_f32_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_f64_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_f16_avx2(args *abi.Args)
+func map_array_hypot_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_f32_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_f64_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_f16_avx2(args *abi.Args)
+func map_array_hypot_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_min_vv_ss_f32_avx2(args *abi.Args)
+func map_array_min_vv_ss_f64_avx2(args *abi.Args)
+func map_array_min_vv_ss_f16_avx2(args *abi.Args)
+func map_array_min_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_min_vs_ss_f32_avx2(args *abi.Args)
+func map_array_min_vs_ss_f64_avx2(args *abi.Args)
+func map_array_min_vs_ss_f16_avx2(args *abi.Args)
+func map_array_min_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_min_sv_ss_f32_avx2(args *abi.Args)
+func map_array_min_sv_ss_f64_avx2(args *abi.Args)
+func map_array_min_sv_ss_f16_avx2(args *abi.Args)
+func map_array_min_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_max_vv_ss_f32_avx2(args *abi.Args)
+func map_array_max_vv_ss_f64_avx2(args *abi.Args)
+func map_array_max_vv_ss_f16_avx2(args *abi.Args)
+func map_array_max_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_max_vs_ss_f32_avx2(args *abi.Args)
+func map_array_max_vs_ss_f64_avx2(args *abi.Args)
+func map_array_max_vs_ss_f16_avx2(args *abi.Args)
+func map_array_max_vs_ss_bf16_avx2(args *abi.Args)
+func map_array_max_sv_ss_f32_avx2(args *abi.Args)
+func map_array_max_sv_ss_f64_avx2(args *abi.Args)
+func map_array_max_sv_ss_f16_avx2(args *abi.Args)
+func map_array_max_sv_ss_bf16_avx2(args *abi.Args)
+func map_array_scaled_add_vv_ssss_f32_avx2(args *abi.Args)
+func map_array_scaled_add_vv_ssss_f64_avx2(args *abi.Args)
+func map_array_scaled_add_vv_ssss_f16_avx2(args *abi.Args)
+func map_array_scaled_add_vv_ssss_bf16_avx2(args *abi.Args)
+func map_array_relu_vv_s_f32_avx2(args *abi.Args)
+func map_array_relu_vv_s_f64_avx2(args *abi.Args)
+func map_array_relu_vv_s_f16_avx2(args *abi.Args)
+func map_array_relu_vv_s_bf16_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f32_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f64_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_f16_avx2(args *abi.Args)
+func map_array_leaky_relu_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_elu_vv_ss_f32_avx2(args *abi.Args)
+func map_array_elu_vv_ss_f64_avx2(args *abi.Args)
+func map_array_elu_vv_ss_f16_avx2(args *abi.Args)
+func map_array_elu_vv_ss_bf16_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_f32_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_f64_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_f16_avx2(args *abi.Args)
+func map_array_sigmoid_vv_s_bf16_avx2(args *abi.Args)
+func map_array_tanh_vv_s_f32_avx2(args *abi.Args)
+func map_array_tanh_vv_s_f64_avx2(args *abi.Args)
+func map_array_tanh_vv_s_f16_avx2(args *abi.Args)
+func map_array_tanh_vv_s_bf16_avx2(args *abi.Args)
+func map_array_exp_vv_s_f32_avx2(args *abi.Args)
+func map_array_exp_vv_s_f64_avx2(args *abi.Args)
+func map_array_exp_vv_s_f16_avx2(args *abi.Args)
+func map_array_exp_vv_s_bf16_avx2(args *abi.Args)
+func map_array_log_vv_s_f32_avx2(args *abi.Args)
+func map_array_log_vv_s_f64_avx2(args *abi.Args)
+func map_array_log_vv_s_f16_avx2(args *abi.Args)
+func map_array_log_vv_s_bf16_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_f32_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_f64_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_f16_avx2(args *abi.Args)
+func map_array_sqrt_vv_s_bf16_avx2(args *abi.Args)
+func map_array_where_vv_sss_f32_avx2(args *abi.Args)
+func map_array_where_vv_sss_f64_avx2(args *abi.Args)
+func map_array_where_vv_sss_f16_avx2(args *abi.Args)
+func map_array_where_vv_sss_bf16_avx2(args *abi.Args)
+func map_narrow_s_f32_avx2(args *abi.Args)
+func map_narrow_s_f64_avx2(args *abi.Args)
+func map_narrow_s_f16_avx2(args *abi.Args)
+func map_narrow_s_bf16_avx2(args *abi.Args)
+func map_last_axis_s_f32_avx2(args *abi.Args)
+func map_last_axis_s_f64_avx2(args *abi.Args)
+func map_last_axis_s_f16_avx2(args *abi.Args)
+func map_last_axis_s_bf16_avx2(args *abi.Args)

@@ -6,3 +6,4 @@ package generated
 import "github.com/edgewise/edgewise/internal/abi"
 
 var vector [0]abi.Func
+var products [0]func(*abi.ProductArgs)
