@@ -106,7 +106,7 @@ func TestConversionAtTheLimits(t *testing.T) {
 		"f32(1) [1.1529216e+18]":                       must(must(From([]int64{1<<60 + 1<<36 + 1})).Convert(F32)),
 		"complex64(2) [(2+0i) (2+0i)]":                 must(must(Full(C64, 2, 2)).Clone()),
 		"int8(3) [-128 -4 -4]":                         must(must(From([]int8{-128, 7, -7})).Div(must(From([]int8{-1, -2, 2})))),
-		"f32(3) [1 -1 1]":                            must(must(From([]float32{-7, 7, 1e30})).Mod(must(From([]float32{2, -2, 7})))),
+		"f32(3) [1 -1 1]":                              must(must(From([]float32{-7, 7, 1e30})).Mod(must(From([]float32{2, -2, 7})))),
 	} {
 		if got.String() != want {
 			t.Errorf("got %v, want %s", got, want)

@@ -183,7 +183,7 @@ func TestVectorRoundingMatchesPortableCode(t *testing.T) {
 	for _, data := range []dtype.Type{dtype.F16, dtype.BF16} {
 		got := make([]uint16, len(bits))
 		runMap(vectorCatalog(t).Helper(abi.ArrayNarrow, data, dtype.I32)[0], unsafe.Pointer(&got[0]), len(bits),
-			map[abi.Role]unsafe.Pointer{abi.Lhs: unsafe.Pointer(&bits[0])})
+			map[abi.Role]unsafe.Pointer{abi.LHS: unsafe.Pointer(&bits[0])})
 		for i := range bits {
 			var want uint16
 			x := float64(math.Float32frombits(bits[i]))

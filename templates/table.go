@@ -118,12 +118,12 @@ func literals(values []uint16) []jen.Code {
 func numbers(values []uint16) *jen.Statement { return jen.Values(literals(values)...) }
 
 func op(o abi.Op) *jen.Statement {
-	return jen.Values(field("Name", jen.Lit(o.Name)), field("UsesLhs", jen.Lit(o.UsesLhs)),
-		field("UsesRhs", jen.Lit(o.UsesRhs)), field("Contracts", jen.Lit(o.Contracts)))
+	return jen.Values(field("Name", jen.Lit(o.Name)), field("UsesLHS", jen.Lit(o.UsesLHS)),
+		field("UsesRHS", jen.Lit(o.UsesRHS)), field("Contracts", jen.Lit(o.Contracts)))
 }
 
 func variant(v abi.Variant) *jen.Statement {
-	stage := [...]string{"Compute", "ComputeAndSave", "DeriveLhs", "DeriveRhs"}[v.Stage]
+	stage := [...]string{"Compute", "ComputeAndSave", "DeriveLHS", "DeriveRHS"}[v.Stage]
 	form := [...]string{"VectorVector", "VectorScalar", "ScalarVector"}[v.Form]
 	roles := jen.Index().Add(fromABI("Role")).ValuesFunc(func(g *jen.Group) {
 		for _, role := range v.Roles {

@@ -68,7 +68,7 @@ func BenchmarkGo(b *testing.B) {
 				b.Run("kernel="+k.name+"/impl=loop", repeat(k.loop))
 				b.Run("kernel="+k.name+"/impl=gonum", repeat(k.gonum))
 				b.Run("kernel="+k.name+"/impl=edgewise", func(b *testing.B) {
-					timeCase(b, suite[spec](), workload.Case{Kernel: k.name, Width: width, ScalarRhs: true})
+					timeCase(b, suite[spec](), workload.Case{Kernel: k.name, Width: width, ScalarRHS: true})
 				})
 			}
 		})
@@ -83,10 +83,10 @@ func BenchmarkKernels(b *testing.B) {
 			{Kernel: "copy_u_sum", Width: 100},
 			{Kernel: "copy_u_sum", Width: 64, DType: ndarray.BF16},
 			{Kernel: "copy_u_max", Width: 64},
-			{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLhs},
-			{Kernel: "u_mul_e_sum", Width: 1, ScalarRhs: true},
-			{Kernel: "u_mul_e_sum", Width: 64, ScalarRhs: true},
-			{Kernel: "u_mul_e_sum", Width: 64, ScalarRhs: true, Pass: abi.GradBoth},
+			{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLHS},
+			{Kernel: "u_mul_e_sum", Width: 1, ScalarRHS: true},
+			{Kernel: "u_mul_e_sum", Width: 64, ScalarRHS: true},
+			{Kernel: "u_mul_e_sum", Width: 64, ScalarRHS: true, Pass: abi.GradBoth},
 			{Kernel: "u_dot_v", Width: 64},
 			{Kernel: workload.Softmax, Width: 8},
 			{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16},

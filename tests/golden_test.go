@@ -54,11 +54,11 @@ func (c goldenCase) problem() (problem, []string) {
 	words := append(strings.Split(c.Name, "_"), "none")
 	if words[0] == "copy" {
 		x := reference.Operand{Tensor: c.Arrays["lhs"], Target: words[1]}
-		return reduceProblem(reference.Reduce{Graph: g, Op: "copy_lhs", Reducer: words[2], Lhs: x, Rhs: x}), []string{"lhs"}
+		return reduceProblem(reference.Reduce{Graph: g, Op: "copy_lhs", Reducer: words[2], LHS: x, RHS: x}), []string{"lhs"}
 	}
 	return reduceProblem(reference.Reduce{Graph: g, Op: words[1], Reducer: words[3],
-		Lhs: reference.Operand{Tensor: c.Arrays["lhs"], Target: words[0]},
-		Rhs: reference.Operand{Tensor: c.Arrays["rhs"], Target: words[2]},
+		LHS: reference.Operand{Tensor: c.Arrays["lhs"], Target: words[0]},
+		RHS: reference.Operand{Tensor: c.Arrays["rhs"], Target: words[2]},
 	}), []string{"lhs", "rhs"}
 }
 

@@ -99,9 +99,9 @@ func (p problem) verifyWithin(t fataler, rng *rand.Rand, s setting, roundings fl
 // newReduce draws operands with rows of the given shapes. A copy has only the first.
 func newReduce(rng *rand.Rand, g reference.Graph, lhs, op, rhs, reducer string, lhsRow, rhsRow []int) reference.Reduce {
 	r := reference.Reduce{Graph: g, Op: op, Reducer: reducer}
-	r.Lhs = reference.Operand{Tensor: eighths(rng, append([]int{g.Count(lhs)}, lhsRow...)...), Target: lhs}
-	if r.Rhs = r.Lhs; !isCopy(op) {
-		r.Rhs = reference.Operand{Tensor: eighths(rng, append([]int{g.Count(rhs)}, rhsRow...)...), Target: rhs}
+	r.LHS = reference.Operand{Tensor: eighths(rng, append([]int{g.Count(lhs)}, lhsRow...)...), Target: lhs}
+	if r.RHS = r.LHS; !isCopy(op) {
+		r.RHS = reference.Operand{Tensor: eighths(rng, append([]int{g.Count(rhs)}, rhsRow...)...), Target: rhs}
 	}
 	return r
 }
@@ -110,20 +110,20 @@ func isCopy(op string) bool { return strings.HasPrefix(op, "copy") }
 
 func reduceProblem(r reference.Reduce) problem {
 	p := problem{
-		name:  fmt.Sprintf("%s%v %s %s%v %s", r.Lhs.Target, r.Lhs.Shape, r.Op, r.Rhs.Target, r.Rhs.Shape, r.Reducer),
-		graph: r.Graph, operands: []reference.Tensor{r.Lhs.Tensor, r.Rhs.Tensor}, outShape: r.OutputShape(),
+		name:  fmt.Sprintf("%s%v %s %s%v %s", r.LHS.Target, r.LHS.Shape, r.Op, r.RHS.Target, r.RHS.Shape, r.Reducer),
+		graph: r.Graph, operands: []reference.Tensor{r.LHS.Tensor, r.RHS.Tensor}, outShape: r.OutputShape(),
 	}
 	if isCopy(r.Op) {
 		p.operands = p.operands[:1]
 	}
 	p.solve = func(gradOut []float64) []reference.Tensor {
 		result := r.Run(gradOut)
-		return []reference.Tensor{result.Out, result.GradLhs, result.GradRhs}
+		return []reference.Tensor{result.Out, result.GradLHS, result.GradRHS}
 	}
 	p.plan = func(g *graph.Graph, operands []*ndarray.Array, options ...edgewise.Option) (*edgewise.Plan, error) {
-		var message edgewise.Message = toOperand(r.Lhs, operands[0])
+		var message edgewise.Message = toOperand(r.LHS, operands[0])
 		if !isCopy(r.Op) {
-			message = binaryOps[r.Op](toOperand(r.Lhs, operands[0]), toOperand(r.Rhs, operands[1]))
+			message = binaryOps[r.Op](toOperand(r.LHS, operands[0]), toOperand(r.RHS, operands[1]))
 		}
 		options = slices.Clone(options)
 		if r.OutputMapping != nil {

@@ -96,10 +96,10 @@ func (c pitfall) problem(width, lane int) problem {
 	case "softmax":
 		return softmaxProblem(g, x.Tensor)
 	case "":
-		return reduceProblem(reference.Reduce{Graph: g, Op: "copy_lhs", Reducer: c.reducer, Lhs: x, Rhs: x})
+		return reduceProblem(reference.Reduce{Graph: g, Op: "copy_lhs", Reducer: c.reducer, LHS: x, RHS: x})
 	}
 	w := reference.Operand{Tensor: widened(c.w, width, lane), Target: c.rhs}
-	return reduceProblem(reference.Reduce{Graph: g, Op: c.op, Reducer: c.reducer, Lhs: x, Rhs: w})
+	return reduceProblem(reference.Reduce{Graph: g, Op: c.op, Reducer: c.reducer, LHS: x, RHS: w})
 }
 
 func (c pitfall) verify(t *testing.T, data ndarray.DType, width, lane int, options ...edgewise.Option) {

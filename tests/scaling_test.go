@@ -118,7 +118,7 @@ func BenchmarkTenTimesTheEdges(b *testing.B) {
 func BenchmarkExtraMemory(b *testing.B) {
 	const nodes, heads = 20_000, 4
 	for _, c := range []workload.Case{
-		{Kernel: "u_mul_e_sum", ScalarRhs: true, Pass: abi.GradBoth},
+		{Kernel: "u_mul_e_sum", ScalarRHS: true, Pass: abi.GradBoth},
 		{Kernel: "u_mul_v_max", Pass: abi.GradBoth},
 		{Kernel: "u_add_v_prod", Pass: abi.GradBoth},
 		{Kernel: workload.AdditiveAttention},

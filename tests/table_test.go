@@ -45,7 +45,7 @@ func TestEveryTableEntry(t *testing.T) {
 				if (i+int(key.NDim))%2 == 1 {
 					g = sortedByDst(g)
 				}
-				r := newReduce(rng, g, key.Lhs.String(), op.Name, key.Rhs.String(), key.Reducer.String(), rows[0], rows[1])
+				r := newReduce(rng, g, key.LHS.String(), op.Name, key.RHS.String(), key.Reducer.String(), rows[0], rows[1])
 				gradOut := eighths(rng, r.OutputShape()...)
 				want := r.Run(gradOut.Data)
 				for _, data := range floatTypes {
@@ -64,10 +64,10 @@ func TestEveryTableEntry(t *testing.T) {
 // withoutUnusedSide returns the key that a copy is planned with.
 func withoutUnusedSide(key abi.Key, op abi.Op) abi.Key {
 	switch {
-	case !op.UsesRhs:
-		key.Rhs, key.NDim = key.Lhs, abi.NoBroadcast
-	case !op.UsesLhs:
-		key.Lhs, key.NDim = key.Rhs, abi.NoBroadcast
+	case !op.UsesRHS:
+		key.RHS, key.NDim = key.LHS, abi.NoBroadcast
+	case !op.UsesLHS:
+		key.LHS, key.NDim = key.RHS, abi.NoBroadcast
 	}
 	return key
 }
@@ -79,13 +79,13 @@ func runEntry(t *testing.T, key abi.Key, op abi.Op, r reference.Reduce, s settin
 	}
 	var sides []side
 	var operands []engine.Operand
-	if op.UsesLhs {
-		sides = append(sides, side{abi.GradLhs, want.GradLhs})
-		operands = append(operands, engine.Operand{Array: raw(toArray(s.dtype, r.Lhs.Tensor)), Target: key.Lhs})
+	if op.UsesLHS {
+		sides = append(sides, side{abi.GradLHS, want.GradLHS})
+		operands = append(operands, engine.Operand{Array: raw(toArray(s.dtype, r.LHS.Tensor)), Target: key.LHS})
 	}
-	if op.UsesRhs {
-		sides = append(sides, side{abi.GradRhs, want.GradRhs})
-		operands = append(operands, engine.Operand{Array: raw(toArray(s.dtype, r.Rhs.Tensor)), Target: key.Rhs})
+	if op.UsesRHS {
+		sides = append(sides, side{abi.GradRHS, want.GradRHS})
+		operands = append(operands, engine.Operand{Array: raw(toArray(s.dtype, r.RHS.Tensor)), Target: key.RHS})
 	}
 	g, upstream := (*topology.Graph)(toGraph(r.Graph, s.wide)), raw(toArray(s.dtype, gradOut))
 

@@ -71,8 +71,8 @@ func TestSameBitsOnAMillionEdgeHub(t *testing.T) {
 	onBothPaths(t, func(t *testing.T) {
 		rng := seeded(10)
 		cancelling := newReduce(rng, g, "e", "copy_lhs", "", "sum", nil, nil)
-		for i := range cancelling.Lhs.Data {
-			cancelling.Lhs.Data[i] = []float64{1e8, 1, -1e8}[i%3]
+		for i := range cancelling.LHS.Data {
+			cancelling.LHS.Data[i] = []float64{1e8, 1, -1e8}[i%3]
 		}
 		sameBitsAtAnyThreadCount(t, []problem{
 			reduceProblem(cancelling),
@@ -90,13 +90,13 @@ func TestHubsMatchTheReference(t *testing.T) {
 		for i, g := range []reference.Graph{hubGraph(10_000), sortedByDst(hubGraph(10_000))} {
 			// Factors of ±1 keep the product finite. Columns 0 to 2 get that many zeros, in different pieces.
 			product := newReduce(rng, g, "e", "copy_lhs", "", "prod", []int{3}, nil)
-			for i, x := range product.Lhs.Data {
-				product.Lhs.Data[i] = math.Copysign(1, x)
+			for i, x := range product.LHS.Data {
+				product.LHS.Data[i] = math.Copysign(1, x)
 			}
-			product.Lhs.Data[3*6001+1], product.Lhs.Data[3*2000+2], product.Lhs.Data[3*9001+2] = 0, 0, 0
+			product.LHS.Data[3*6001+1], product.LHS.Data[3*2000+2], product.LHS.Data[3*9001+2] = 0, 0, 0
 			// The winners lie in later pieces, and have ties and a NaN after them.
 			late := newReduce(rng, g, "e", "copy_lhs", "", "max", []int{2}, nil)
-			late.Lhs.Data[2*6001], late.Lhs.Data[2*9001], late.Lhs.Data[2*9001+1] = 8, 8, nan
+			late.LHS.Data[2*6001], late.LHS.Data[2*9001], late.LHS.Data[2*9001+1] = 8, 8, nan
 			// The first pieces are fully masked.
 			masked := eighths(rng, len(g.Src), 2)
 			for edge := range 9000 {
@@ -219,9 +219,9 @@ func TestDenseGraphsScatterGradients(t *testing.T) {
 		for i, data := range floatTypes {
 			r := newReduce(rng, g, targetNames[i%2], "sub", targetNames[i/2], []string{"max", "min"}[i%2], []int{101}, []int{101})
 			if i%3 == 0 {
-				r.Rhs.Mapping, r.OutputMapping, r.OutputRows = make([]int, g.Count(r.Rhs.Target)), make([]int, g.NumDst), 390
+				r.RHS.Mapping, r.OutputMapping, r.OutputRows = make([]int, g.Count(r.RHS.Target)), make([]int, g.NumDst), 390
 				for v := range r.OutputMapping {
-					r.OutputMapping[v], r.Rhs.Mapping[v%len(r.Rhs.Mapping)] = v%391-1, v%7
+					r.OutputMapping[v], r.RHS.Mapping[v%len(r.RHS.Mapping)] = v%391-1, v%7
 				}
 			}
 			reduceProblem(r).verify(t, rng, setting{dtype: data, wide: i > 1, accumulate: i%2 == 1, options: []edgewise.Option{edgewise.Threads(3)}})

@@ -132,13 +132,13 @@ func drawRow(t *rapid.T, full []int) []int {
 }
 
 func drawMappings(t *rapid.T, r *reference.Reduce) {
-	for _, o := range []*reference.Operand{&r.Lhs, &r.Rhs} {
+	for _, o := range []*reference.Operand{&r.LHS, &r.RHS} {
 		if n := r.Count(o.Target); n > 0 && rapid.Bool().Draw(t, "mapped") {
 			o.Mapping = rapid.SliceOfN(rapid.IntRange(0, n-1), n, n).Draw(t, "mapping")
 		}
 	}
 	if isCopy(r.Op) {
-		r.Rhs = r.Lhs
+		r.RHS = r.LHS
 	}
 	if rapid.Bool().Draw(t, "filled") {
 		r.Fill = new(-2.5)

@@ -68,7 +68,7 @@ threads read a large array from start to end. Caches can lift it above 100%.`,
 	flags.StringVar(&f.graph, "graph", synthetic.Citation.Name, "small, citation, social, retail, or an edge list")
 	flags.IntVar(&f.Width, "width", 64, "columns in a row, or in each head")
 	flags.IntVar(&f.Heads, "heads", 0, "heads in a row")
-	flags.BoolVar(&f.ScalarRhs, "scalar-rhs", false, "give the second operand one number for each head")
+	flags.BoolVar(&f.ScalarRHS, "scalar-rhs", false, "give the second operand one number for each head")
 	flags.StringVar(&f.dtype, "dtype", "f32", "f32, f64, f16 or bf16")
 	flags.IntVar(&f.threads, "threads", 0, "most threads to use (default: all cores)")
 	flags.BoolVar(&f.backward, "backward", false, "time the gradients of all operands")

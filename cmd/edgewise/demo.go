@@ -30,7 +30,7 @@ type demoKernel struct {
 var demoKernels = []demoKernel{
 	{workload.Case{Kernel: "copy_u_sum"}, func(e baseline.Edges, out []float32, x [][]float32) { e.CopySum(out, x[0]) }},
 	{workload.Case{Kernel: "copy_u_max"}, func(e baseline.Edges, out []float32, x [][]float32) { e.CopyMax(out, x[0]) }},
-	{workload.Case{Kernel: "u_mul_e_sum", ScalarRhs: true}, func(e baseline.Edges, out []float32, x [][]float32) { e.WeightedSum(out, x[0], x[1]) }},
+	{workload.Case{Kernel: "u_mul_e_sum", ScalarRHS: true}, func(e baseline.Edges, out []float32, x [][]float32) { e.WeightedSum(out, x[0], x[1]) }},
 	{workload.Case{Kernel: "u_dot_v"}, func(e baseline.Edges, out []float32, x [][]float32) { e.Dot(out, x[0], x[1]) }},
 	{workload.Case{Kernel: workload.AdditiveAttention}, func(e baseline.Edges, out []float32, x [][]float32) {
 		e.Attend(out, x[0], x[1], x[2], workload.Slope)

@@ -65,7 +65,7 @@ func listKernels(w io.Writer, patterns []string, filters [][]string) error {
 		for _, index := range dtype.Indices {
 			for key := range abi.Keys(len(catalog.Ops), data, index) {
 				op := catalog.Ops[key.Op]
-				row := []string{kernelname.Of(key, op).String(), op.Name, key.Lhs.String(), key.Rhs.String(),
+				row := []string{kernelname.Of(key, op).String(), op.Name, key.LHS.String(), key.RHS.String(),
 					key.Reducer.String(), data.String(), index.String(), key.NDim.String(), key.Pass.String()}
 				if selected(row, patterns, filters) {
 					rows = append(rows, append(row, catalog.ISA(), symbols(catalog, key)))
@@ -95,7 +95,7 @@ func selected(row, patterns []string, filters [][]string) bool {
 // gradient of an operand that the op ignores has none.
 func symbols(catalog abi.Catalog, key abi.Key) string {
 	var names []string
-	for stage := abi.Compute; stage <= abi.DeriveRhs; stage++ {
+	for stage := abi.Compute; stage <= abi.DeriveRHS; stage++ {
 		for form := abi.VectorVector; form <= abi.ScalarVector; form++ {
 			for _, code := range catalog.Lookup(key, stage, form) {
 				if !slices.Contains(names, code.Name()) {

@@ -38,8 +38,8 @@ func succeed(t *testing.T, line string) string {
 	return out
 }
 
-func save(t *testing.T, path string, values []float32, dims ...int) {
-	if err := writeAll([]output{{path, must(ndarray.From(values, dims...))}}); err != nil {
+func save(t *testing.T, path string, values []float32) {
+	if err := writeAll([]output{{path, must(ndarray.From(values))}}); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -6,8 +6,8 @@ type Role string
 
 // The roles in binary reduce and its gradients.
 const (
-	Lhs Role = "lhs"
-	Rhs Role = "rhs"
+	LHS Role = "lhs"
+	RHS Role = "rhs"
 	// Grad is the gradient of the result.
 	Grad Role = "grad"
 	// Scale is a factor: one over the degree for a mean, or attention's slope or temperature.
@@ -58,7 +58,7 @@ const (
 	EdgeDot
 
 	// The helpers of package ndarray follow. The element-wise ones take their
-	// operands as Lhs and Rhs, and their parameters as Scale and Bias.
+	// operands as LHS and RHS, and their parameters as Scale and Bias.
 
 	ArrayAdd
 	ArraySub
@@ -77,7 +77,7 @@ const (
 	ArrayExp
 	ArrayLog
 	ArraySqrt
-	// ArrayWhere is Rhs where Lhs is positive, and Rhs times Scale elsewhere.
+	// ArrayWhere is RHS where LHS is positive, and RHS times Scale elsewhere.
 	ArrayWhere
 	ArrayNarrow
 	AxisSum

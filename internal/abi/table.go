@@ -55,8 +55,8 @@ type Pass uint8
 // The gradient passes are bits.
 const (
 	Forward Pass = iota
-	GradLhs
-	GradRhs
+	GradLHS
+	GradRHS
 	GradBoth
 	NumPasses
 )
@@ -81,7 +81,7 @@ type Key struct {
 	// Op indexes Table.Ops.
 	Op       int
 	Reducer  Reducer
-	Lhs, Rhs Target
+	LHS, RHS Target
 	NDim     NDim
 	Pass     Pass
 }
@@ -91,8 +91,8 @@ type Key struct {
 func (k Key) Slot() int {
 	slot := k.Op
 	slot = slot*int(NumReducers) + int(k.Reducer)
-	slot = slot*int(NumTargets) + int(k.Lhs)
-	slot = slot*int(NumTargets) + int(k.Rhs)
+	slot = slot*int(NumTargets) + int(k.LHS)
+	slot = slot*int(NumTargets) + int(k.RHS)
 	slot = slot*int(NumNDims) + int(k.NDim)
 	return slot*int(NumPasses) + int(k.Pass)
 }
@@ -110,8 +110,8 @@ func Keys(numOps int, data, index dtype.Type) iter.Seq[Key] {
 			k := Key{DType: data, Index: index}
 			k.Pass = Pass(digit(uint8(NumPasses)))
 			k.NDim = NDim(digit(uint8(NumNDims)))
-			k.Rhs = Target(digit(uint8(NumTargets)))
-			k.Lhs = Target(digit(uint8(NumTargets)))
+			k.RHS = Target(digit(uint8(NumTargets)))
+			k.LHS = Target(digit(uint8(NumTargets)))
 			k.Reducer = Reducer(digit(uint8(NumReducers)))
 			k.Op = rest
 			if !yield(k) {
@@ -124,7 +124,7 @@ func Keys(numOps int, data, index dtype.Type) iter.Seq[Key] {
 // Op is what callers need to know about a message function.
 type Op struct {
 	Name             string
-	UsesLhs, UsesRhs bool
+	UsesLHS, UsesRHS bool
 	// Contracts is true if the op sums over the last axis.
 	Contracts bool
 }
@@ -138,8 +138,8 @@ const (
 	Compute Stage = iota
 	// ComputeAndSave also keeps the second state that the gradient needs.
 	ComputeAndSave
-	DeriveLhs
-	DeriveRhs
+	DeriveLHS
+	DeriveRHS
 )
 
 // Variant is one way to do a stage. The caller takes the first whose accesses

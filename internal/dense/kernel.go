@@ -91,9 +91,9 @@ func (m *mapping) invoke(w *worker, tile, width, rows int, offsets [maxOperands]
 	args.Out[0] = array(out)
 	for i, role := range m.code.Roles {
 		switch role {
-		case abi.Lhs:
+		case abi.LHS:
 			args.In[i] = array(lhs)
-		case abi.Rhs:
+		case abi.RHS:
 			args.In[i] = array(rhs)
 		case abi.Scale:
 			args.In[i] = abi.Operand{Base: unsafe.Pointer(&m.parameters[0])}

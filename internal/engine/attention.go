@@ -162,8 +162,8 @@ func (a *attention) scoreRoles(p *pass) roles {
 		perHead = multiples(a.heads, a.depth)
 	}
 	given := roles{
-		abi.Lhs:   p.read(&a.inputs[srcSlot].buffer, abi.Src).from(perHead),
-		abi.Rhs:   p.read(&a.inputs[dstSlot].buffer, abi.Dst).from(perHead),
+		abi.LHS:   p.read(&a.inputs[srcSlot].buffer, abi.Src).from(perHead),
+		abi.RHS:   p.read(&a.inputs[dstSlot].buffer, abi.Dst).from(perHead),
 		abi.Scale: inOrder(a.scale),
 	}
 	if a.biased() {
@@ -188,7 +188,7 @@ func (a *attention) weightedSum(p *pass, rows, weights input) *pass {
 	length := rows.width / max(a.heads, 1)
 	perHead := multiples(a.heads, length)
 	return p.compute(a.helper(abi.WeightedSum, a.data), runs{length, perHead}, rows.width,
-		roles{abi.Lhs: rows.from(perHead), abi.Weight: weights.from(multiples(a.heads, 1))})
+		roles{abi.LHS: rows.from(perHead), abi.Weight: weights.from(multiples(a.heads, 1))})
 }
 
 func (a *attention) planAggregate() error {

@@ -74,7 +74,7 @@ func (a *attention) planGradients() (*attentionGradients, error) {
 	value, perHead := a.inputs[valueSlot], multiples(a.heads, a.width)
 	p := tape.edgePass(value.width * a.wide.Size())
 	g.weightGrad = p.compute(a.helper(abi.EdgeDot, a.data), runs{a.width, multiples(a.heads, 1)}, a.heads,
-		roles{abi.Lhs: p.read(&value.buffer, abi.Src).from(perHead), abi.Rhs: p.read(&a.gradOut.buffer, abi.Dst).from(perHead)})
+		roles{abi.LHS: p.read(&value.buffer, abi.Src).from(perHead), abi.RHS: p.read(&a.gradOut.buffer, abi.Dst).from(perHead)})
 
 	bySource := sync.OnceValue(a.tapeRowsBySource)
 	fromTape := func(b *buffer) input {
@@ -92,7 +92,7 @@ func (a *attention) planGradients() (*attentionGradients, error) {
 		}),
 		biasSlot: sync.OnceValue(func() *pass {
 			return tape.edgePass(0).compute(a.helper(abi.Widen, a.wide), oneRun(a.heads), a.heads,
-				roles{abi.Lhs: inOrder(tape.grads)}).inUserOrder()
+				roles{abi.LHS: inOrder(tape.grads)}).inUserOrder()
 		}),
 	}
 	return g, nil

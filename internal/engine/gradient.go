@@ -41,9 +41,9 @@ func (r *reduction) planGradient(s *side) (runner, error) {
 			return nil, err
 		}
 	}
-	key, stage := r.key, abi.DeriveLhs
-	if key.Pass = abi.GradLhs; s.role == abi.Rhs {
-		key.Pass, stage = abi.GradRhs, abi.DeriveRhs
+	key, stage := r.key, abi.DeriveLHS
+	if key.Pass = abi.GradLHS; s.role == abi.RHS {
+		key.Pass, stage = abi.GradRHS, abi.DeriveRHS
 	}
 	if len(r.sides) == 2 && r.grads[0].array != nil && r.grads[1].array != nil {
 		key.Pass = abi.GradBoth
@@ -95,7 +95,7 @@ func (r *reduction) gradientInput(p *pass, role abi.Role) (input, error) {
 		return inOrder(r.ranks(&p.rows)), nil
 	default:
 		s := r.sides[0]
-		if role == abi.Rhs {
+		if role == abi.RHS {
 			s = r.sides[len(r.sides)-1]
 		}
 		return p.readMapped(&s.buffer, s.target, s.mapping).from(s.offsets), nil

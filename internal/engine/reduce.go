@@ -119,7 +119,7 @@ func checkMapping(g *topology.Graph, name string, mapping index.List, target abi
 func (r *reduction) takeOperands(names []string, operands []Operand) (err error) {
 	op := r.catalog.Ops[r.key.Op]
 	for i, o := range operands {
-		s := &side{slot: newInput(names[i], o.Array, o.Target == abi.Edge), role: abi.Lhs, target: o.Target}
+		s := &side{slot: newInput(names[i], o.Array, o.Target == abi.Edge), role: abi.LHS, target: o.Target}
 		if o.Mapping.Absent() {
 			err = checkRows(r.graph, s.name, o.Array, o.Target)
 		} else {
@@ -128,8 +128,8 @@ func (r *reduction) takeOperands(names []string, operands []Operand) (err error)
 		if err != nil {
 			return err
 		}
-		if i == 1 || !op.UsesLhs {
-			s.role = abi.Rhs
+		if i == 1 || !op.UsesLHS {
+			s.role = abi.RHS
 		}
 		r.sides = append(r.sides, s)
 	}
@@ -142,7 +142,7 @@ func (r *reduction) takeOperands(names []string, operands []Operand) (err error)
 		r.layout.form, r.layout.ndim = abi.VectorScalar, abi.UpTo2
 	}
 	lhs.offsets, rhs.offsets = r.layout.lhs, r.layout.rhs
-	r.key.Lhs, r.key.Rhs, r.key.NDim = lhs.target, rhs.target, r.layout.ndim
+	r.key.LHS, r.key.RHS, r.key.NDim = lhs.target, rhs.target, r.layout.ndim
 	return nil
 }
 
@@ -169,7 +169,7 @@ func (r *reduction) shapeOutput(opts Options) (err error) {
 // naturalGroups groups the edges by a target. Small per-edge results are
 // cheaper to scatter than the destinations' rows are to gather.
 func (r *reduction) naturalGroups(target abi.Target, smallResult bool) topology.Grouping {
-	readsDst := r.result == abi.Dst || r.key.Lhs == abi.Dst || r.key.Rhs == abi.Dst
+	readsDst := r.result == abi.Dst || r.key.LHS == abi.Dst || r.key.RHS == abi.Dst
 	if target == abi.Edge && smallResult && readsDst && r.layout.length > 1 {
 		return r.graph.By(abi.Dst).PerEdge()
 	}

@@ -66,7 +66,7 @@ func (r *reduction) newScatter(s *side, factor int) (*scatter, error) {
 			return nil, err
 		}
 		grads := inOrder(&r.gradOut.buffer).from([]int{first})
-		c.stripes = append(c.stripes, stripe{first, targets, p.newStep(r.helper(abi.Widen, r.data), oneRun(targets.width), roles{abi.Lhs: grads})})
+		c.stripes = append(c.stripes, stripe{first, targets, p.newStep(r.helper(abi.Widen, r.data), oneRun(targets.width), roles{abi.LHS: grads})})
 	}
 
 	c.locate, c.zero = p, r.newPass(r.graph.Items(c.numRows), s.width*r.wide.Size())
@@ -104,7 +104,7 @@ func (c *scatter) run(ctx context.Context, out *buffer, accumulate bool) (err er
 				return err
 			}
 			c.deliver = c.newPass(c.graph.Items(c.numRows), c.own.rowBytes()).
-				compute(c.helper(abi.Widen, c.wide), oneRun(out.width), out.width, roles{abi.Lhs: inOrder(c.own)})
+				compute(c.helper(abi.Widen, c.wide), oneRun(out.width), out.width, roles{abi.LHS: inOrder(c.own)})
 		}
 		c.sums = c.own
 	}

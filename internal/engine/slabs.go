@@ -77,7 +77,7 @@ func (s *slabs) planPacking() (err error) {
 		return err
 	}
 	s.pack = e.newPass(e.graph.Items(rows), rowWeight*burstBytes)
-	copyRows := s.pack.newStep(e.helper(abi.Widen, dtype.F32), oneRun(s.packed.width), roles{abi.Lhs: inOrder(s.source)})
+	copyRows := s.pack.newStep(e.helper(abi.Widen, dtype.F32), oneRun(s.packed.width), roles{abi.LHS: inOrder(s.source)})
 	for i := range s.count() {
 		t := copyRows.tiles[0]
 		t.in[0], t.out, t.mode = s.firstColumn(i)*s.source.dtype.Size(), i%s.perBurst()*rows*s.slab.stride, abi.Bypass
@@ -103,7 +103,7 @@ func (s *slabs) planSweep(wide int) error {
 			if err != nil {
 				return err
 			}
-			gather := p.newPass(p.rows.PerEdge(), 0).compute(p.helper(abi.Widen, in.dtype), oneRun(1), 1, roles{abi.Lhs: in})
+			gather := p.newPass(p.rows.PerEdge(), 0).compute(p.helper(abi.Widen, in.dtype), oneRun(1), 1, roles{abi.LHS: in})
 			s.lineUp, in = append(s.lineUp, job{runner: gather, out: lined}), inOrder(lined)
 		}
 		given[p.main.code.Roles[i]] = in
@@ -126,7 +126,7 @@ func (s *slabs) planUnpacking() (err error) {
 		for i := 0; i*s.columns < width; i++ {
 			overlap := (first+i)*s.columns - s.firstColumn(first+i)
 			p.newStep(e.helper(abi.Widen, e.wide), runs{s.columns - overlap, []int{i * s.columns}},
-				roles{abi.Lhs: inOrder(s.results).from([]int{i*rows*s.columns + overlap})})
+				roles{abi.LHS: inOrder(s.results).from([]int{i*rows*s.columns + overlap})})
 		}
 		join := p.steps
 		p.prepare = func(w *worker, t *sched.Task) {
@@ -134,7 +134,7 @@ func (s *slabs) planUnpacking() (err error) {
 				step.into(w, t, joined)
 			}
 		}
-		s.unpack = append(s.unpack, p.compute(e.helper(abi.Widen, e.wide), oneRun(width), width, roles{abi.Lhs: inOrder(joined)}))
+		s.unpack = append(s.unpack, p.compute(e.helper(abi.Widen, e.wide), oneRun(width), width, roles{abi.LHS: inOrder(joined)}))
 	}
 	return nil
 }

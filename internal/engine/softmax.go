@@ -50,7 +50,7 @@ func (s *softmax) score(p *pass) (*step, *buffer) {
 	if s.data == s.wide && scores.access == abi.Sequential {
 		return nil, scores.buffer
 	}
-	return p.newStep(s.helper(abi.Widen, s.data), oneRun(scores.width), roles{abi.Lhs: scores}), nil
+	return p.newStep(s.helper(abi.Widen, s.data), oneRun(scores.width), roles{abi.LHS: scores}), nil
 }
 
 func (s *softmax) kernel() string { return s.weights.exponentiate.code.Name() }
@@ -69,7 +69,7 @@ func (s *softmax) backward(ctx context.Context, accumulate bool) (err error) {
 		}
 		s.load = s.tape.edgePass(0)
 		s.load.compute(s.helper(abi.Widen, s.data), oneRun(s.output.width), s.output.width,
-			roles{abi.Lhs: s.load.read(&s.gradOut.buffer, abi.Edge)})
+			roles{abi.LHS: s.load.read(&s.gradOut.buffer, abi.Edge)})
 		s.last = s.tape.scoreGradient().inUserOrder()
 	}
 	return runAll(ctx,

@@ -23,12 +23,12 @@ const Copy = "copy"
 // Of returns the name of a table entry.
 func Of(key abi.Key, op abi.Op) Name {
 	switch {
-	case !op.UsesRhs:
-		return Name{Copy, []abi.Target{key.Lhs}, key.Reducer}
-	case !op.UsesLhs:
-		return Name{Copy, []abi.Target{key.Rhs}, key.Reducer}
+	case !op.UsesRHS:
+		return Name{Copy, []abi.Target{key.LHS}, key.Reducer}
+	case !op.UsesLHS:
+		return Name{Copy, []abi.Target{key.RHS}, key.Reducer}
 	}
-	return Name{op.Name, []abi.Target{key.Lhs, key.Rhs}, key.Reducer}
+	return Name{op.Name, []abi.Target{key.LHS, key.RHS}, key.Reducer}
 }
 
 // All returns each name once.

@@ -83,7 +83,7 @@ func tanh(x *expr.Expr) *expr.Expr {
 }
 
 func addArrayHelpers(helpers *[abi.NumHelpers][]formula) {
-	inOrder := accesses{abi.Lhs: abi.Sequential, abi.Rhs: abi.Sequential, abi.Scale: abi.Sequential, abi.Bias: abi.Sequential}
+	inOrder := accesses{abi.LHS: abi.Sequential, abi.RHS: abi.Sequential, abi.Scale: abi.Sequential, abi.Bias: abi.Sequential}
 	for _, o := range arrayOps {
 		forms := []abi.Form{abi.VectorVector}
 		if o.broadcasts {
@@ -96,9 +96,9 @@ func addArrayHelpers(helpers *[abi.NumHelpers][]formula) {
 			})
 		}
 	}
-	x := vector(abi.Lhs)
+	x := vector(abi.LHS)
 	// The product makes a signalling NaN quiet, which rounding to bfloat16 relies on.
-	helpers[abi.ArrayNarrow] = []formula{{name: "narrow", value: expr.Mul(x, one), flat: true, narrow: true, access: inOrder, wide: []abi.Role{abi.Lhs}}}
+	helpers[abi.ArrayNarrow] = []formula{{name: "narrow", value: expr.Mul(x, one), flat: true, narrow: true, access: inOrder, wide: []abi.Role{abi.LHS}}}
 	helpers[abi.AxisSum] = []formula{{name: "axis", fold: abi.FoldSum, value: x, access: inOrder}}
 	helpers[abi.AxisMax] = []formula{{name: "axis", fold: abi.FoldMax, value: x, access: inOrder}}
 	helpers[abi.LastAxisSum] = []formula{{name: "last_axis", value: expr.Sum(x), contracts: true, access: inOrder}}

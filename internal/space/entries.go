@@ -22,7 +22,7 @@ func candidates(key abi.Key) ([]candidate, error) {
 		if key.Pass == abi.Forward {
 			all = append(all, forward(key, form)...)
 		}
-		for _, pass := range []abi.Pass{abi.GradLhs, abi.GradRhs} {
+		for _, pass := range []abi.Pass{abi.GradLHS, abi.GradRHS} {
 			if key.Pass&pass == 0 {
 				continue
 			}
@@ -54,9 +54,9 @@ func forward(key abi.Key, form abi.Form) []candidate {
 // backward sums an operand's gradient terms, with the edges grouped by its rows.
 func backward(key abi.Key, form abi.Form, pass abi.Pass) ([]candidate, error) {
 	lhs, rhs := operands(form)
-	v, target, stage := lhs, key.Lhs, abi.DeriveLhs
-	if pass == abi.GradRhs {
-		v, target, stage = rhs, key.Rhs, abi.DeriveRhs
+	v, target, stage := lhs, key.LHS, abi.DeriveLHS
+	if pass == abi.GradRHS {
+		v, target, stage = rhs, key.RHS, abi.DeriveRHS
 	}
 	r := reducers[key.Reducer]
 	term, err := r.gradient(ops[key.Op].message(lhs, rhs), v)
@@ -99,5 +99,5 @@ func naturalAccesses(key abi.Key, groupedBy abi.Target) accesses {
 	if key.Reducer == abi.None {
 		result = abi.Edge
 	}
-	return accesses{abi.Lhs: byTarget[key.Lhs], abi.Rhs: byTarget[key.Rhs], abi.Grad: byTarget[result]}
+	return accesses{abi.LHS: byTarget[key.LHS], abi.RHS: byTarget[key.RHS], abi.Grad: byTarget[result]}
 }

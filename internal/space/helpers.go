@@ -13,7 +13,7 @@ import (
 // with one column for each head, so the values between them stay in cache.
 func helperFormulas() ([abi.NumHelpers][]formula, error) {
 	var (
-		lhs, rhs, bias   = vector(abi.Lhs), vector(abi.Rhs), vector(abi.Bias)
+		lhs, rhs, bias   = vector(abi.LHS), vector(abi.RHS), vector(abi.Bias)
 		value, old       = vector(abi.Value), vector(abi.Old)
 		weight, perRow   = vector(abi.Weight), vector(abi.PerRow)
 		scale, minusInf  = scalar(abi.Scale), expr.Const(math.Inf(-1))
@@ -22,7 +22,7 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 		scaledDot        = expr.Mul(dot(lhs, rhs), scale)
 		wide             = []abi.Role{abi.Value, abi.Weight, abi.PerRow, abi.Scale}
 		inOrder          = accesses{abi.Value: abi.Sequential, abi.Weight: abi.Sequential, abi.PerRow: abi.Ordered}
-		scoreAccess      = accesses{abi.Rhs: abi.Ordered, abi.Scale: abi.Sequential, abi.Value: abi.Sequential}
+		scoreAccess      = accesses{abi.RHS: abi.Ordered, abi.Scale: abi.Sequential, abi.Value: abi.Sequential}
 		inOrderOverwrite = accesses{abi.Value: abi.Sequential, abi.Old: abi.Sequential}
 	)
 	leaky := expr.Select(expr.Less(zero, unbiased), unbiased, expr.Mul(unbiased, scale))
@@ -49,7 +49,7 @@ func helperFormulas() ([abi.NumHelpers][]formula, error) {
 			{name: "scatter_add", value: expr.Add(old, value), narrow: true, access: inOrder, scatter: true},
 		},
 		abi.Widen: {
-			{name: "widen", value: lhs, access: accesses{abi.Lhs: abi.Sequential}},
+			{name: "widen", value: lhs, access: accesses{abi.LHS: abi.Sequential}},
 			{name: "widen", value: lhs},
 		},
 		abi.AdditiveScore:           {{name: "additive", value: leaky, access: scoreAccess}},

@@ -29,7 +29,7 @@ func dot(lhs, rhs *expr.Expr) *expr.Expr { return expr.Sum(expr.Mul(lhs, rhs)) }
 
 // operands returns the two variables of a message in the given form.
 func operands(form abi.Form) (lhs, rhs *expr.Expr) {
-	return input(abi.Lhs, form == abi.ScalarVector), input(abi.Rhs, form == abi.VectorScalar)
+	return input(abi.LHS, form == abi.ScalarVector), input(abi.RHS, form == abi.VectorScalar)
 }
 
 func input(role abi.Role, uniform bool) *expr.Expr { return expr.Var(string(role), uniform) }
@@ -40,12 +40,12 @@ func scalar(role abi.Role) *expr.Expr              { return input(role, true) }
 func (o op) describe() abi.Op {
 	lhs, rhs := operands(abi.VectorVector)
 	m := o.message(lhs, rhs)
-	return abi.Op{Name: o.name, UsesLhs: m.Reads(lhs.Name), UsesRhs: m.Reads(rhs.Name), Contracts: m.Uniform}
+	return abi.Op{Name: o.name, UsesLHS: m.Reads(lhs.Name), UsesRHS: m.Reads(rhs.Name), Contracts: m.Uniform}
 }
 
 // forms lists the forms that the op's runs can take in a broadcast class.
 func (o op) forms(ndim abi.NDim) []abi.Form {
-	if d := o.describe(); ndim == abi.NoBroadcast || !d.UsesLhs || !d.UsesRhs {
+	if d := o.describe(); ndim == abi.NoBroadcast || !d.UsesLHS || !d.UsesRHS {
 		return []abi.Form{abi.VectorVector}
 	}
 	return []abi.Form{abi.VectorVector, abi.VectorScalar, abi.ScalarVector}

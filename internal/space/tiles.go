@@ -17,19 +17,19 @@ const (
 // hotFormulas are where real models spend their time. They get variants
 // that know their accesses and, with 32-bit indices, a loop for every tile size.
 func hotFormulas() []formula {
-	x, y, w := vector(abi.Lhs), vector(abi.Rhs), scalar(abi.Rhs)
+	x, y, w := vector(abi.LHS), vector(abi.RHS), scalar(abi.RHS)
 	return []formula{
 		{fold: abi.FoldSum, value: x},
-		{fold: abi.FoldSum, value: x, access: accesses{abi.Lhs: abi.Sequential}},
+		{fold: abi.FoldSum, value: x, access: accesses{abi.LHS: abi.Sequential}},
 		{fold: abi.FoldMax, value: x},
-		{fold: abi.FoldMax, value: x, access: accesses{abi.Lhs: abi.Sequential}},
+		{fold: abi.FoldMax, value: x, access: accesses{abi.LHS: abi.Sequential}},
 		{fold: abi.FoldMin, value: x},
 		{fold: abi.FoldSum, value: expr.Mul(x, w)},
-		{fold: abi.FoldSum, value: expr.Mul(x, w), access: accesses{abi.Rhs: abi.Sequential}},
+		{fold: abi.FoldSum, value: expr.Mul(x, w), access: accesses{abi.RHS: abi.Sequential}},
 		{value: dot(x, y), contracts: true},
-		{value: dot(x, y), contracts: true, access: accesses{abi.Rhs: abi.Ordered}},
+		{value: dot(x, y), contracts: true, access: accesses{abi.RHS: abi.Ordered}},
 		{value: expr.Mul(dot(x, y), scalar(abi.Scale)), contracts: true,
-			access: accesses{abi.Rhs: abi.Ordered, abi.Scale: abi.Sequential}},
+			access: accesses{abi.RHS: abi.Ordered, abi.Scale: abi.Sequential}},
 	}
 }
 

@@ -33,8 +33,8 @@ type Case struct {
 	DType  ndarray.DType
 	// A row has the shape (Heads, Width), or (Width) if Heads is 0. A softmax has Width heads.
 	Heads, Width int
-	// ScalarRhs gives the rhs one number for each head.
-	ScalarRhs bool
+	// ScalarRHS gives the rhs one number for each head.
+	ScalarRHS bool
 	// Pass may ask for gradients. Attention then computes all of its own.
 	Pass abi.Pass
 }
@@ -84,7 +84,7 @@ func (c Case) PrepareWith(ctx context.Context, g *graph.Graph, features Features
 		r.GradOut, r.Grads = array(gradOutNumber, r.OutputShape()), make([]*ndarray.Array, len(r.Operands))
 	}
 	for i := range r.Grads {
-		if c.Pass&(abi.GradLhs<<i) != 0 || name.Op == "" {
+		if c.Pass&(abi.GradLHS<<i) != 0 || name.Op == "" {
 			r.Grads[i] = array(firstGradNumber+i, r.Operands[i].Shape())
 		}
 	}
@@ -113,7 +113,7 @@ func (c Case) describe() (kernelname.Name, [][]int, error) {
 		return attention, [][]int{row, row, row}, nil
 	}
 	name, err := Parse(c.Kernel)
-	if c.ScalarRhs {
+	if c.ScalarRHS {
 		return name, [][]int{row, perHead}, err
 	}
 	return name, [][]int{row, row}, err
@@ -151,7 +151,7 @@ func (r *Run) countBytes(name kernelname.Name) (int, error) {
 		if bytes += rowBytes(r.GradOut); name.Targets[i] == abi.Edge {
 			bytes += rowBytes(grad)
 		}
-		for j, role := range []abi.Role{abi.Lhs, abi.Rhs} {
+		for j, role := range []abi.Role{abi.LHS, abi.RHS} {
 			if name.Op != "" && slices.Contains(gradientRoles(catalog, name, i), role) {
 				bytes += rowBytes(r.Operands[j])
 			}
@@ -163,7 +163,7 @@ func (r *Run) countBytes(name kernelname.Name) (int, error) {
 // gradientRoles returns what the formula for one operand's gradient reads.
 func gradientRoles(catalog abi.Catalog, name kernelname.Name, operand int) []abi.Role {
 	key := abi.Key{Index: dtype.I32, Op: max(catalog.OpNamed(name.Op), 0), Reducer: name.Reducer, Pass: abi.GradBoth}
-	return catalog.Lookup(key, abi.DeriveLhs+abi.Stage(operand), abi.VectorVector)[0].Roles
+	return catalog.Lookup(key, abi.DeriveLHS+abi.Stage(operand), abi.VectorVector)[0].Roles
 }
 
 // Do runs the case once.

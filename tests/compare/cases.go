@@ -48,7 +48,7 @@ func copySum(width int, t ndarray.DType) workload.Case {
 }
 
 func weightedSum(heads, width int, pass abi.Pass) workload.Case {
-	return workload.Case{Kernel: "u_mul_e_sum", Heads: heads, Width: width, ScalarRhs: true, Pass: pass}
+	return workload.Case{Kernel: "u_mul_e_sum", Heads: heads, Width: width, ScalarRHS: true, Pass: pass}
 }
 
 var cases = []benchCase{
@@ -63,7 +63,7 @@ var cases = []benchCase{
 	{name: "u_dot_v, 64", Case: workload.Case{Kernel: "u_dot_v", Width: 64}, peers: []peer{pytorch, dgl}, target: 2},
 	{name: "edge softmax, 8 heads", Case: workload.Case{Kernel: workload.Softmax, Width: 8}, peers: []peer{dgl}, target: 6},
 	{name: "u_mul_e_sum, 64 × scalar, both gradients", Case: weightedSum(0, 64, abi.GradBoth), peers: reducers, target: 6},
-	{name: "copy_u_max, 64, gradient", Case: workload.Case{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLhs}, peers: reducers, target: 1.5},
+	{name: "copy_u_max, 64, gradient", Case: workload.Case{Kernel: "copy_u_max", Width: 64, Pass: abi.GradLHS}, peers: reducers, target: 1.5},
 	{name: "copy_u_sum, 64, f64", Case: copySum(64, ndarray.F64), peers: everyone, target: 2.5},
 	{name: "copy_u_sum, 64, bf16", Case: copySum(64, ndarray.BF16), peers: wideSums, target: 1.1},
 	{name: "additive attention, 8 × 16", Case: workload.Case{Kernel: workload.AdditiveAttention, Heads: 8, Width: 16}, peers: []peer{dgl}, target: 10},

@@ -68,7 +68,7 @@ var ops = map[string]func(l, r float64) (value, dl, dr float64){
 type Reduce struct {
 	Graph
 	Op, Reducer string
-	Lhs, Rhs    Operand
+	LHS, RHS    Operand
 	// OutputMapping, if set, leads to OutputRows rows.
 	OutputMapping []int
 	OutputRows    int
@@ -76,7 +76,7 @@ type Reduce struct {
 }
 
 // Result holds the output, each element's winning edge or -1, and the gradients.
-type Result struct{ Out, Winners, GradLhs, GradRhs Tensor }
+type Result struct{ Out, Winners, GradLHS, GradRHS Tensor }
 
 // OutputShape returns the shape of the result.
 func (p Reduce) OutputShape() []int {
@@ -98,7 +98,7 @@ func (p Reduce) resultTarget() string {
 }
 
 func (p Reduce) broadcastShape() []int {
-	l, r := p.Lhs.Shape[1:], p.Rhs.Shape[1:]
+	l, r := p.LHS.Shape[1:], p.RHS.Shape[1:]
 	shape := make([]int, max(len(l), len(r)))
 	for i := range shape {
 		shape[i] = 1
@@ -125,7 +125,7 @@ func (p Reduce) element(o Operand, edge int, full []int, flat int) int {
 // Run computes the result, and the gradients too if gradOut is not nil.
 func (p Reduce) Run(gradOut []float64) Result {
 	shape, full, op := p.OutputShape(), p.broadcastShape(), ops[p.Op]
-	result := Result{Zeros(shape...), Zeros(shape...), Zeros(p.Lhs.Shape...), Zeros(p.Rhs.Shape...)}
+	result := Result{Zeros(shape...), Zeros(shape...), Zeros(p.LHS.Shape...), Zeros(p.RHS.Shape...)}
 	width, terms := size(shape[1:]), 1
 	if p.Op == "dot" && len(full) > 0 {
 		terms = full[len(full)-1]
@@ -138,7 +138,7 @@ func (p Reduce) Run(gradOut []float64) Result {
 	}
 	eachTerm := func(edge, column int, visit func(l, r int)) {
 		for flat := column * terms; flat < (column+1)*terms; flat++ {
-			visit(p.element(p.Lhs, edge, full, flat), p.element(p.Rhs, edge, full, flat))
+			visit(p.element(p.LHS, edge, full, flat), p.element(p.RHS, edge, full, flat))
 		}
 	}
 
@@ -147,7 +147,7 @@ func (p Reduce) Run(gradOut []float64) Result {
 		messages := make([]float64, len(edges))
 		for i, edge := range edges {
 			eachTerm(edge, column, func(l, r int) {
-				value, _, _ := op(p.Lhs.Data[l], p.Rhs.Data[r])
+				value, _, _ := op(p.LHS.Data[l], p.RHS.Data[r])
 				messages[i] += value
 			})
 		}
@@ -161,9 +161,9 @@ func (p Reduce) Run(gradOut []float64) Result {
 				continue
 			}
 			eachTerm(edge, column, func(l, r int) {
-				_, dl, dr := op(p.Lhs.Data[l], p.Rhs.Data[r])
-				result.GradLhs.Data[l] += gradOut[at] * shares[i] * dl
-				result.GradRhs.Data[r] += gradOut[at] * shares[i] * dr
+				_, dl, dr := op(p.LHS.Data[l], p.RHS.Data[r])
+				result.GradLHS.Data[l] += gradOut[at] * shares[i] * dl
+				result.GradRHS.Data[r] += gradOut[at] * shares[i] * dr
 			})
 		}
 	}

@@ -43,17 +43,17 @@ func TestReduceGradientsMatchFiniteDifferences(t *testing.T) {
 			for pair := range 9 {
 				l, r := targets[pair/3], targets[pair%3]
 				p := Reduce{Graph: graph, Op: op, Reducer: reducer,
-					Lhs: Operand{Tensor: random(rng, graph.Count(l), 2, 1, 2), Target: l},
-					Rhs: Operand{Tensor: random(rng, graph.Count(r), 3, 1), Target: r}}
+					LHS: Operand{Tensor: random(rng, graph.Count(l), 2, 1, 2), Target: l},
+					RHS: Operand{Tensor: random(rng, graph.Count(r), 3, 1), Target: r}}
 				if pair%2 == 1 && reducer != "none" {
-					p.Rhs.Mapping = []int{1, 0, 1, 2, 0, 3, 3}[:graph.Count(r)]
+					p.RHS.Mapping = []int{1, 0, 1, 2, 0, 3, 3}[:graph.Count(r)]
 					p.OutputMapping, p.OutputRows = []int{0, 2, 2, -1, 1}, 3
 				}
 				gradOut := random(rng, p.OutputShape()...).Data
 				got, output := p.Run(gradOut), func() []float64 { return p.Run(nil).Out.Data }
 				name := fmt.Sprint(l, " ", op, " ", r, " ", reducer)
-				confirm(t, name+" lhs", p.Lhs.Data, got.GradLhs.Data, gradOut, output)
-				confirm(t, name+" rhs", p.Rhs.Data, got.GradRhs.Data, gradOut, output)
+				confirm(t, name+" lhs", p.LHS.Data, got.GradLHS.Data, gradOut, output)
+				confirm(t, name+" rhs", p.RHS.Data, got.GradRHS.Data, gradOut, output)
 			}
 		}
 	}
