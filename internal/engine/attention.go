@@ -76,10 +76,13 @@ func NewAttention(g *topology.Graph, score Score, value *strided.Array, opts Opt
 			return nil, err
 		}
 	}
+	if opts.DerivativesOnly {
+		return &Plan{slots: a.slots, op: a, trusted: opts.Trusted}, nil
+	}
 	if err := a.planAggregate(); err != nil {
 		return nil, err
 	}
-	return &Plan{slots: a.slots, op: a}, nil
+	return &Plan{slots: a.slots, op: a, trusted: opts.Trusted}, nil
 }
 
 func attentionInputs(g *topology.Graph, score Score, value *strided.Array) ([]*slot, error) {

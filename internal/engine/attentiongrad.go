@@ -27,6 +27,9 @@ func (a *attention) backward(ctx context.Context, accumulate bool) (err error) {
 			return err
 		}
 	}
+	if a.aggregate == nil { // There is no forward pass whose seed to keep.
+		a.dropout.seed = a.seed
+	}
 	g := a.gradients
 	wanted := func(i int) bool { return i < len(a.grads) && a.grads[i].array != nil }
 	jobs := append(make([]job, 0, 16), job{runner: g.recompute, out: g.weights})

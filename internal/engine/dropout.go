@@ -42,21 +42,32 @@ func (d *dropout) apply(p *pass, b *buffer, w *worker, t *sched.Task) {
 }
 
 func mask[T abi.Wide](d *dropout, p *pass, b *buffer, w *worker, t *sched.Task) {
-	factors, stream := [2]T{T(d.gain), 0}, mix(d.seed)
-	drawsPerEdge := uint64(b.width+1) / 2
 	for position := t.Begin; position < t.End; position++ {
-		counter := uint64(p.rows.Order.Map(position)) * drawsPerEdge
-		var draws uint64
-		weights := elements[T](b, w, t, position)
-		for head := range weights {
-			if draws >>= 32; head%2 == 0 {
-				counter++
-				draws = mix(stream + counter*golden)
-			}
-			// The sign of the difference picks the factor; a branch would be mispredicted.
-			weights[head] *= factors[(draws&(1<<32-1)-d.threshold)>>63]
-		}
+		maskEdge(d, p.rows.Order.Map(position), elements[T](b, w, t, position))
 	}
+}
+
+func maskEdge[T abi.Wide](d *dropout, edge int, weights []T) {
+	factors, counter := [2]T{T(d.gain), 0}, uint64(edge)*uint64((len(weights)+1)/2)
+	var draws uint64
+	for head := range weights {
+		if draws >>= 32; head%2 == 0 {
+			counter++
+			draws = mix(mix(d.seed) + counter*golden)
+		}
+		// The sign of the difference picks the factor; a branch would be mispredicted.
+		weights[head] *= factors[(draws&(1<<32-1)-d.threshold)>>63]
+	}
+}
+
+// DropoutMask multiplies the weights, which have a row of heads for each edge, as attention's dropout does.
+func DropoutMask(weights []float64, heads int, rate float64, seed uint64) error {
+	d, err := newDropout(rate)
+	d.seed = seed
+	for edge := 0; edge*heads < len(weights) && err == nil; edge++ {
+		maskEdge(&d, edge, weights[edge*heads:][:heads])
+	}
+	return err
 }
 
 // golden and mix are the increment and the output function of SplitMix64.

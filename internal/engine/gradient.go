@@ -41,10 +41,7 @@ func (r *reduction) planGradient(s *side) (runner, error) {
 			return nil, err
 		}
 	}
-	key, stage := r.key, abi.DeriveLHS
-	if key.Pass = abi.GradLHS; s.role == abi.RHS {
-		key.Pass, stage = abi.GradRHS, abi.DeriveRHS
-	}
+	key, stage := r.gradientKey(s)
 	if len(r.sides) == 2 && r.grads[0].array != nil && r.grads[1].array != nil {
 		key.Pass = abi.GradBoth
 	}
@@ -64,6 +61,14 @@ func (r *reduction) planGradient(s *side) (runner, error) {
 	}
 	p.computeRows(variants, runs{r.layout.length, s.offsets}, s.width, given)
 	return p.inSlabs(), nil
+}
+
+func (r *reduction) gradientKey(s *side) (abi.Key, abi.Stage) {
+	key, stage := r.key, abi.DeriveLHS
+	if key.Pass = abi.GradLHS; s.role == abi.RHS {
+		key.Pass, stage = abi.GradRHS, abi.DeriveRHS
+	}
+	return key, stage
 }
 
 func (r *reduction) groupByOperand(s *side, contracts bool) topology.Grouping {

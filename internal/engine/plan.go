@@ -31,6 +31,14 @@ type Options struct {
 	// Once says that the plan serves a one-shot call.
 	Once bool
 
+	// Trusted drops the checks of each call, for a caller that has inferred the
+	// shapes and planned the memory. Its arrays may move between calls.
+	Trusted bool
+	// DerivativesOnly says that Forward will not be called. Primal then has the
+	// winners or products, in a plan made with Keep.
+	DerivativesOnly bool
+	Primal          *Plan
+
 	// cacheBytes lets tests take the paths for large graphs on small ones.
 	cacheBytes int
 }
@@ -56,7 +64,8 @@ type slots struct {
 // Plan checks arrays against an operation and runs it.
 type Plan struct {
 	*slots
-	op operation
+	op      operation
+	trusted bool
 	// busy turns use from two goroutines, which could corrupt memory, into an error.
 	busy atomic.Bool
 }
@@ -85,6 +94,13 @@ func (p *Plan) Kernel() string { return p.op.kernel() }
 // SetSeed changes the seed of later forward passes.
 func (p *Plan) SetSeed(seed uint64) { p.seed = seed }
 
+// Hold gives a trusted plan its operands.
+func (p *Plan) Hold(operands []*strided.Array) {
+	for i, in := range p.inputs {
+		in.hold(operands[i])
+	}
+}
+
 // Forward computes the result. With no operands, it uses those that it had last.
 func (p *Plan) Forward(ctx context.Context, out *strided.Array, operands []*strided.Array) error {
 	if !p.busy.CompareAndSwap(false, true) {
@@ -102,6 +118,10 @@ func (p *Plan) Forward(ctx context.Context, out *strided.Array, operands []*stri
 }
 
 func (p *Plan) bindForward(out *strided.Array, operands []*strided.Array) error {
+	if p.trusted {
+		p.output.hold(out)
+		return nil
+	}
 	if len(operands) != 0 && len(operands) != len(p.inputs) {
 		return fmt.Errorf("got %d operands, want %s", len(operands), describe(p.inputs))
 	}
@@ -181,6 +201,9 @@ func (p *Plan) Backward(ctx context.Context, gradOut *strided.Array, grads []*st
 }
 
 func (p *Plan) checkBackward(gradOut *strided.Array, grads []*strided.Array, accumulate bool) error {
+	if p.trusted {
+		return nil
+	}
 	if len(grads) != len(p.inputs) {
 		return fmt.Errorf("got %d gradients, want %s, with nil for any not needed", len(grads), describe(p.inputs))
 	}

@@ -31,8 +31,9 @@ type side struct {
 	mapping index.List
 	// offsets holds where each run starts in its rows.
 	offsets []int
-	// gradient is built when it is first wanted.
+	// These are built when they are first wanted.
 	gradient runner
+	tangent  *pass
 }
 
 // runner is a pass, or something that stands in for one.
@@ -93,7 +94,7 @@ func NewReduce(g *topology.Graph, opName string, reducer abi.Reducer, operands [
 	if err := r.planForward(opts); err != nil {
 		return nil, err
 	}
-	return &Plan{slots: r.slots, op: r}, nil
+	return &Plan{slots: r.slots, op: r, trusted: opts.Trusted}, nil
 }
 
 var targetNouns = [abi.NumTargets]string{abi.Src: "source node", abi.Dst: "destination node", abi.Edge: "edge"}
@@ -205,6 +206,12 @@ func (r *reduction) planForward(opts Options) (err error) {
 		r.fill = *opts.Fill
 	case r.key.Reducer == abi.Prod:
 		r.fill = 1
+	}
+	if opts.Primal != nil {
+		r.saving, r.stateIsFresh = opts.Primal.op.(*reduction).saving, true
+	}
+	if opts.DerivativesOnly {
+		return nil
 	}
 	if opts.Winners != nil {
 		if r.key.Reducer != abi.Max && r.key.Reducer != abi.Min {

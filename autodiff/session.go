@@ -1,0 +1,180 @@
+package autodiff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/dense"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// A Session is one goroutine's buffers for a program. They grow on demand, up
+// to the program's bounds. A run allocates nothing if it has the shapes and the
+// graphs of the one before; otherwise it plans its kernels again.
+//
+// The arrays that a session returns are its own, and last until its next call.
+// They can be arguments or seeds of that call.
+// A call stops soon after its context ends, and returns the context's error.
+type Session struct {
+	program *Program
+	threads int
+	// seed is for the next run, and runSeed is that of the last.
+	seed, runSeed uint64
+
+	ctx   context.Context
+	dense dense.Run
+
+	leaves           []leafState
+	buffers, staging []storage
+	binding
+	// bound is true if the binding fits the leaves, and ran if the last Run succeeded.
+	bound, ran bool
+	products   []*ndarray.Array
+}
+
+// NewSession returns a session with no memory of its own yet.
+func (p *Program) NewSession() *Session {
+	if p == nil || p.schedule == nil {
+		return nil
+	}
+	s := &Session{program: p, leaves: make([]leafState, len(p.leaves)), products: make([]*ndarray.Array, len(p.leaves)),
+		buffers: make([]storage, len(p.capacity)), staging: make([]storage, len(p.nodes))}
+	for i, l := range p.leaves {
+		s.leaves[i].array = l.parameter
+	}
+	return s
+}
+
+var errNoProgram = errors.New("autodiff: the session has no program")
+
+func (s *Session) valid() bool { return s != nil && s.program != nil }
+
+// SetThreads sets the most goroutines that work at once. The default, 0, is GOMAXPROCS.
+func (s *Session) SetThreads(n int) {
+	if s.valid() && n != s.threads {
+		s.threads, s.bound, s.ran = n, false, false
+	}
+}
+
+// SetSeed varies every dropout mask from the next run on. With 0, the default, a mask is that of its own seed.
+func (s *Session) SetSeed(seed uint64) {
+	if s.valid() {
+		s.seed = seed
+	}
+}
+
+// Swap gives the session another array in place of a captured parameter, from
+// the next run on. Mark it duplicated to give it shadows of your own.
+func (s *Session) Swap(parameter *ndarray.Array, with Arg) error {
+	i := s.indexOf(parameter)
+	if i < 0 {
+		return errors.New("autodiff: the array is not a parameter of the program")
+	}
+	s.ran = false
+	return failure(s.accept(i, &with))
+}
+
+func (s *Session) indexOf(parameter *ndarray.Array) int {
+	if !s.valid() || parameter == nil {
+		return -1
+	}
+	return slices.IndexFunc(s.program.leaves, func(l *leaf) bool { return l.parameter == parameter })
+}
+
+// Grad returns the gradient of a captured parameter since the last run began,
+// or nil if it has none. With a batch of seeds it is that for the first.
+func (s *Session) Grad(parameter *ndarray.Array) *ndarray.Array {
+	return s.shadowOf(s.indexOf(parameter))
+}
+
+// Shadow is [Session.Grad] for argument i.
+func (s *Session) Shadow(i int) *ndarray.Array {
+	if !s.valid() || i >= s.program.numArgs {
+		return nil
+	}
+	return s.shadowOf(i)
+}
+
+func (s *Session) shadowOf(leaf int) *ndarray.Array {
+	if leaf < 0 || !s.ran {
+		return nil
+	}
+	return s.shadow(leaf, 0)
+}
+
+// call runs f under the context, and leaves the context's own error as it is.
+func (s *Session) call(ctx context.Context, f func() error) error {
+	if !s.valid() {
+		return errNoProgram
+	}
+	if s.ctx = ctx; ctx == nil {
+		s.ctx = context.Background()
+	}
+	err := s.dense.Begin(s.ctx, s.threads)
+	if err == nil {
+		err = f()
+	}
+	if err != nil && errors.Is(err, s.ctx.Err()) {
+		return s.ctx.Err()
+	}
+	return failure(err)
+}
+
+// Run computes the function's value. The arguments and parameters must not
+// change until the derivatives that follow it are done.
+func (s *Session) Run(ctx context.Context, args ...Arg) (*ndarray.Array, error) {
+	if err := s.call(ctx, func() error { return s.run(args) }); err != nil || s.program.withoutPrimal {
+		return nil, err
+	}
+	return (*ndarray.Array)(s.arrays[s.program.value.id]), nil
+}
+
+func (s *Session) run(args []Arg) error {
+	p := s.program
+	s.ran, s.runSeed = false, s.seed
+	if err := s.acceptAll(args); err != nil {
+		return err
+	}
+	if !s.bound {
+		if err := s.bind(); err != nil {
+			return err
+		}
+		s.bound = true
+	}
+	for i, l := range p.leaves {
+		if err := s.feed(l.initial, raw(s.leaves[i].array), s.leaves[i].number, l.written()); err != nil {
+			return err
+		}
+	}
+	for i := range p.leaves {
+		if err := s.resetOwnShadows(i); err != nil {
+			return err
+		}
+	}
+	if err := s.execute(0, p.schedule.firstDerived); err != nil {
+		return err
+	}
+	for i, l := range p.leaves {
+		if l.written() && !l.noNeed {
+			if err := s.dense.Copy(raw(s.leaves[i].array), s.valueOf(l.current)); err != nil {
+				return err
+			}
+		}
+	}
+	s.ran = true
+	return nil
+}
+
+func (s *Session) valueOf(n *node) dense.Input { return dense.Input{Array: s.arrays[n.id]} }
+
+func (s *Session) require(modes ...Mode) error {
+	if !slices.Contains(modes, s.program.mode) {
+		return fmt.Errorf("the program has the mode %v, want %v", s.program.mode, modes[0])
+	}
+	if !s.ran {
+		return errors.New("a derivative needs a successful Run first")
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package autodiff
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/edgewise/edgewise/internal/abstract"
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// A Func is a program. It is called once, by [Prepare].
+type Func func(*Scope) Value
+
+// A Scope gives a [Func] its arguments and parameters.
+type Scope struct {
+	builder
+	// leaves holds the arguments, and then the parameters in the order of their first use.
+	leaves            []*leaf
+	numArgs           int
+	parameterActivity activity
+}
+
+// leaf is an argument or a parameter.
+type leaf struct {
+	name string
+	declaration
+	// parameter is the array that the function captured.
+	parameter *ndarray.Array
+	// initial is the value that comes in, and current the one after any writes.
+	initial, current *node
+	// shadowIn is the node that reads the shadow, and shadowOut what goes into it.
+	shadowIn, shadowOut *node
+}
+
+func (l *leaf) written() bool { return l.current != l.initial }
+
+// A Value stands for an array while a [Func] is traced.
+type Value struct {
+	scope *Scope
+	node  *node
+	// leaf is set for an argument or a parameter, which can be written to.
+	leaf *leaf
+	// literal is set for a Scalar, which takes the dtype of the value that it meets.
+	literal *float64
+}
+
+// A Graph stands for a graph while a [Func] is traced.
+type Graph struct {
+	scope    *Scope
+	argument int
+	reversed bool
+}
+
+// Reverse returns the graph with every edge turned around.
+func (g Graph) Reverse() Graph {
+	g.reversed = !g.reversed
+	return g
+}
+
+// Scalar returns a number, for arithmetic with another Value.
+func Scalar(x float64) Value { return Value{literal: &x} }
+
+// Arg returns argument i, which must be an array or a number.
+func (s *Scope) Arg(i int) Value {
+	if i < 0 || i >= s.numArgs || s.leaves[i].isGraph {
+		s.reject(fmt.Errorf("argument %d of %d is not an array", i, s.numArgs))
+		return Value{scope: s}
+	}
+	return Value{scope: s, leaf: s.leaves[i]}
+}
+
+// Graph returns argument i, which must be a graph.
+func (s *Scope) Graph(i int) Graph {
+	if i < 0 || i >= s.numArgs || !s.leaves[i].isGraph {
+		s.reject(fmt.Errorf("argument %d of %d is not a graph", i, s.numArgs))
+	}
+	return Graph{scope: s, argument: i}
+}
+
+// Param returns an array that the function has captured, such as a layer's
+// weights. Each run reads its elements anew. See also [Session.Swap].
+func (s *Scope) Param(array *ndarray.Array) Value {
+	if !raw(array).Valid() {
+		s.reject(errors.New("the parameter is nil"))
+		return Value{scope: s}
+	}
+	i := slices.IndexFunc(s.leaves, func(l *leaf) bool { return l.parameter == array })
+	if i < 0 {
+		d := declaration{activity: s.parameterActivity, value: describe(array)}
+		i = len(s.leaves)
+		s.declare(fmt.Sprint("parameter ", i-s.numArgs), d).parameter = array
+	}
+	return Value{scope: s, leaf: s.leaves[i]}
+}
+
+func (s *Scope) declare(name string, d declaration) *leaf {
+	if d.activity == guessed {
+		if d.activity = constant; !d.isGraph && d.value.Type.IsFloat() {
+			d.activity = duplicated
+		}
+	}
+	l := &leaf{name: name, declaration: d}
+	if s.graphs = append(s.graphs, d.value.Bounds); !d.isGraph {
+		l.initial = s.insert(&node{op: argument, tensor: d.value})
+		l.current = l.initial
+	}
+	s.leaves = append(s.leaves, l)
+	return l
+}
+
+// Set writes x, which must have v's shape and dtype, to the argument or
+// parameter v. Later uses of v see x, and a run leaves it in the caller's array.
+func (v Value) Set(x Value) {
+	record(func(s *Scope, in []*node) *node {
+		switch {
+		case v.leaf == nil:
+			s.reject(errors.New("only an argument or a parameter can be written to"))
+		case v.leaf.activity == constant || v.leaf.activity == active:
+			s.reject(fmt.Errorf("%s cannot be written to: it is neither duplicated nor a cache", v.leaf.name))
+		default:
+			v.leaf.current = s.addShaped(assignment, 1, in[1], in[0])
+		}
+		return nil
+	}, v, x)
+}
+
+// record lets build add nodes, unless an earlier step has failed.
+func record(build func(s *Scope, in []*node) *node, values ...Value) Value {
+	i := slices.IndexFunc(values, func(v Value) bool { return v.scope != nil })
+	if i < 0 {
+		return Value{}
+	}
+	s, in := values[i].scope, make([]*node, len(values))
+	s.where = caller()
+	like := s.resolve(values[i])
+	for i, v := range values {
+		if v.literal != nil && s.err == nil {
+			in[i] = s.number(*v.literal, like)
+		} else {
+			in[i] = s.resolve(v)
+		}
+	}
+	if s.err != nil {
+		return Value{scope: s}
+	}
+	return Value{scope: s, node: build(s, in)}
+}
+
+func (v Value) then(build func(s *Scope, x *node) *node) Value {
+	return record(func(s *Scope, in []*node) *node { return build(s, in[0]) }, v)
+}
+
+func (s *Scope) resolve(v Value) *node {
+	switch {
+	case s.inferring:
+		s.reject(errors.New("the value is used after its function has returned"))
+	case v.scope != s || v.node == nil && v.leaf == nil:
+		s.reject(errors.New("the value is zero, a Scalar on its own, or from another function"))
+	case v.leaf != nil:
+		return v.leaf.current
+	}
+	return v.node
+}
+
+func (s *Scope) reject(err error) { s.note(fmt.Errorf("%s: %w", caller(), err)) }
+
+// caller returns the innermost place outside this package.
+func caller() string {
+	prefix := reflect.TypeFor[Value]().PkgPath() + "."
+	stack := make([]uintptr, 32)
+	for frames := runtime.CallersFrames(stack[:runtime.Callers(2, stack)]); ; {
+		if frame, more := frames.Next(); !more || !strings.HasPrefix(frame.Function, prefix) {
+			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+		}
+	}
+}
+
+func raw(a *ndarray.Array) *strided.Array { return (*strided.Array)(a) }
+
+func describe(a *ndarray.Array) tensor {
+	return abstract.Tensor(dtype.Type(a.DType()), a.Shape().Bounds())
+}
