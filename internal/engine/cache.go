@@ -19,16 +19,26 @@ func (e *env) fits(rows, rowBytes, share int) bool {
 	return rows <= e.catalog.CacheBytes/wholeCache*share/max(rowBytes, 1)
 }
 
+// isTunable reports whether the pass folds whole rows, of a cache line or more, and will run again.
+func (p *pass) isTunable() bool {
+	main := p.main
+	return !p.once && main.code.Vector && !main.code.Output.Uniform && !p.resultsPerEdge() &&
+		main.runs == 1 && main.length == p.width && p.width*p.wide.Size() >= memory.Alignment
+}
+
+// linesUp reports whether to gather the input in a pass of its own.
+func (p *pass) linesUp(in input) bool {
+	return p.isTunable() && in.width == 1 && in.access == abi.Gathered && !p.fits(in.height, in.dtype.Size(), 1)
+}
+
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
 func (p *pass) slabBytes(source input) int {
 	// Packing pays if each row is gathered often enough. At the lower bound it
 	// only does for an array beyond the cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
-	code, rows := p.main.code, source.height
+	rows := source.height
 	switch {
-	case p.once || !code.Vector || code.Output.Uniform || p.resultsPerEdge() || source.access != abi.Gathered:
-		return 0
-	case p.main.runs != 1 || p.main.length != p.width || source.width != p.width:
+	case !p.isTunable() || source.access != abi.Gathered || source.width != p.width:
 		return 0
 	case p.fits(rows, source.rowBytes(), spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
 		return 0

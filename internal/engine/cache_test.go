@@ -47,11 +47,13 @@ func results(t *testing.T, g *topology.Graph, reducer abi.Reducer, operands []Op
 	}
 	r := plan.op.(*reduction)
 	for _, used := range []runner{r.plain, r.sides[0].gradient} {
+		if l, is := used.(*linedUp); is {
+			taken["lined up"], used = true, l.sweep
+		}
 		switch used := used.(type) {
 		case *slabs:
 			taken[fmt.Sprint("slabs of ", used.slab.stride)] = true
-			taken["unpacked"] = taken["unpacked"] || used == r.plain && used.results != nil
-			taken["lined up"] = taken["lined up"] || len(used.lineUp) > 0
+			taken["unpacked"] = taken["unpacked"] || used.results != nil && used.whole.width%used.columns != 0
 		case *pass:
 			taken["poured"] = taken["poured"] || used.route == poured
 			taken["bypassed"] = taken["bypassed"] || used.bypass != 0

@@ -60,7 +60,7 @@ func (r *reduction) planGradient(s *side) (runner, error) {
 		given[role] = in
 	}
 	p.computeRows(variants, runs{r.layout.length, s.offsets}, s.width, given)
-	return p.inSlabs(), nil
+	return p.tuned(), nil
 }
 
 func (r *reduction) gradientKey(s *side) (abi.Key, abi.Stage) {

@@ -225,7 +225,8 @@ func (r *reduction) planForward(opts Options) (err error) {
 	}
 	if !r.savesState() || !opts.Keep && r.extra == nil {
 		p := r.forwardPass(abi.Compute)
-		r.plain, r.symbol = p.inSlabs(), p.main.code.Name()
+		r.plain = p.tuned()
+		r.symbol = p.main.code.Name()
 		return nil
 	}
 	if err := r.planSaving(); err != nil {

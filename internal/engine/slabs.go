@@ -23,8 +23,6 @@ type slabs struct {
 	// columns is the width of a slab.
 	columns int
 
-	// lineUp copies gathered scalars into the order of the sweep, once for all slabs.
-	lineUp []job
 	// pack fills packed with the slabs of one burst. packTiles has a tile for each slab.
 	pack      *pass
 	packed    *buffer
@@ -41,7 +39,7 @@ type slabs struct {
 	window buffer
 }
 
-// inSlabs returns the fastest runner for the pass.
+// inSlabs returns the pass itself where slabs would not pay.
 func (p *pass) inSlabs() runner {
 	wide := 0
 	for i, in := range p.main.inputs {
@@ -56,9 +54,10 @@ func (p *pass) inSlabs() runner {
 	}
 	s := &slabs{whole: p, source: source.buffer, columns: bytes / source.dtype.Size()}
 	s.slab = buffer{dtype: source.dtype, height: source.height, width: s.columns, stride: bytes}
-	if s.planPacking() != nil || s.planSweep(wide) != nil {
+	if s.planPacking() != nil {
 		return p // It needs no memory.
 	}
+	s.planSweep(wide)
 	return s
 }
 
@@ -92,25 +91,16 @@ func (s *slabs) planPacking() (err error) {
 	return nil
 }
 
-func (s *slabs) planSweep(wide int) error {
+func (s *slabs) planSweep(wide int) {
 	p, given := s.whole, roles{}
 	for i, in := range p.main.inputs {
-		switch {
-		case i == wide:
+		if i == wide {
 			in.buffer = &s.slab
-		case in.access == abi.Gathered:
-			lined, err := newBuffer(in.dtype, p.rows.Positions(), 1)
-			if err != nil {
-				return err
-			}
-			gather := p.newPass(p.rows.PerEdge(), 0).compute(p.helper(abi.Widen, in.dtype), oneRun(1), 1, roles{abi.LHS: in})
-			s.lineUp, in = append(s.lineUp, job{runner: gather, out: lined}), inOrder(lined)
 		}
 		given[p.main.code.Roles[i]] = in
 	}
 	s.sweep = p.newPassCutAt(p.rows, s.slab.stride, p.piece).compute(p.variants, oneRun(s.columns), s.columns, given)
 	s.sweep.mode, s.sweep.fill = p.mode, p.fill
-	return nil
 }
 
 // planUnpacking gives the results a sweep of their own, since they are wide and the output may not be.
@@ -148,9 +138,6 @@ func (s *slabs) run(ctx context.Context, out *buffer, accumulate bool) error {
 		if err := s.planUnpacking(); err != nil {
 			return err
 		}
-	}
-	if err := runAll(ctx, s.lineUp...); err != nil {
-		return err
 	}
 	for first := 0; first < s.count(); first += s.perBurst() {
 		burst := s.packTiles[first:min(first+s.perBurst(), s.count())]
