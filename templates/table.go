@@ -22,36 +22,37 @@ func Table(p *space.Program) ([]byte, error) {
 	f.Comment("Table leads from a combination to its kernels.")
 	f.Var().Id("Table").Op("=").Add(fromABI("Table")).Values(jen.Dict{
 		jen.Id("Ops"):      jen.Index().Add(fromABI("Op")).Add(lines(p.Table.Ops, op)),
-		jen.Id("Slots"):    jen.Id("slots").Index(jen.Op(":")),
-		jen.Id("Entries"):  jen.Id("entries").Index(jen.Op(":")),
+		jen.Id("Slots"):    jen.Id("slots"),
+		jen.Id("Entries"):  jen.Id("entries"),
 		jen.Id("Helpers"):  jen.Index(fromABI("NumHelpers")).Index().Uint16().Add(lines(p.Table.Helpers[:], numbers)),
-		jen.Id("Variants"): jen.Id("variants").Index(jen.Op(":")),
-		jen.Id("Families"): jen.Id("families").Index(jen.Op(":")),
-		jen.Id("Kernels"):  jen.Id("kernels").Index(jen.Op(":")),
-		jen.Id("Products"): jen.Id("products").Index(jen.Op(":")),
-		jen.Id("Vector"):   jen.Id("vector").Index(jen.Op(":")),
+		jen.Id("Variants"): jen.Id("variants"),
+		jen.Id("Families"): jen.Id("families"),
+		jen.Id("Kernels"):  jen.Id("kernels"),
+		jen.Id("Products"): jen.Id("products"),
+		jen.Id("Vector"):   jen.Id("vector"),
 	})
-	array := func(name string, element, values *jen.Statement) {
-		f.Line().Var().Id(name).Op("=").Index(jen.Op("...")).Add(element, values)
+	// These are slices, because slicing an array would take code at start-up.
+	list := func(name string, element, values *jen.Statement) {
+		f.Line().Var().Id(name).Op("=").Index().Add(element, values)
 	}
 
 	// A line of slots has the broadcast classes and passes of one named kernel.
 	perKernel := slices.Collect(slices.Chunk(p.Table.Slots, int(abi.NumNDims)*int(abi.NumPasses)))
-	array("slots", jen.Uint16(), lines(perKernel, func(slots []uint16) *jen.Statement { return jen.List(literals(slots)...) }))
-	array("entries", jen.Index().Uint16(), lines(p.Table.Entries, numbers))
-	array("variants", fromABI("Variant"), lines(p.Table.Variants, variant))
-	array("families", fromABI("Family"), lines(p.Table.Families, family))
+	list("slots", jen.Uint16(), lines(perKernel, func(slots []uint16) *jen.Statement { return jen.List(literals(slots)...) }))
+	list("entries", jen.Index().Uint16(), lines(p.Table.Entries, numbers))
+	list("variants", fromABI("Variant"), lines(p.Table.Variants, variant))
+	list("families", fromABI("Family"), lines(p.Table.Families, family))
 
 	var tileSets [][]abi.Tile
-	array("kernels", fromABI("Kernel"), lines(p.Bodies, func(b *space.Body) *jen.Statement {
+	list("kernels", fromABI("Kernel"), lines(p.Bodies, func(b *space.Body) *jen.Statement {
 		set := slices.IndexFunc(tileSets, func(tiles []abi.Tile) bool { return slices.Equal(tiles, b.Tiles) })
 		if set < 0 {
 			set, tileSets = len(tileSets), append(tileSets, b.Tiles)
 		}
-		return describe(b, jen.Id(fmt.Sprint("tiles", set)).Index(jen.Op(":")))
+		return describe(b, jen.Id(fmt.Sprint("tiles", set)))
 	}))
 	for set, tiles := range tileSets {
-		array(fmt.Sprint("tiles", set), fromABI("Tile"), lines(tiles, tile))
+		list(fmt.Sprint("tiles", set), fromABI("Tile"), lines(tiles, tile))
 	}
 	return render(f)
 }
@@ -60,13 +61,13 @@ func Table(p *space.Program) ([]byte, error) {
 func VectorTable(bodies []*space.Body) ([]byte, error) {
 	f := newFile()
 	f.HeaderComment("//go:build amd64 && !purego")
-	f.Var().Id("vector").Op("=").Index(jen.Op("...")).Add(fromABI("Func")).Add(lines(bodies, func(b *space.Body) *jen.Statement {
+	f.Var().Id("vector").Op("=").Index().Add(fromABI("Func")).Add(lines(bodies, func(b *space.Body) *jen.Statement {
 		if len(b.Tiles) == 0 {
 			return jen.Nil()
 		}
 		return jen.Id(b.Symbol + abi.VectorSuffix)
 	}))
-	f.Var().Id("products").Op("=").Index(jen.Op("...")).Func().Params(productArgs()).ValuesFunc(func(g *jen.Group) {
+	f.Var().Id("products").Op("=").Index().Func().Params(productArgs()).ValuesFunc(func(g *jen.Group) {
 		for _, t := range space.ProductTypes {
 			g.Id(space.ProductSymbol(t) + abi.VectorSuffix)
 		}
@@ -86,8 +87,8 @@ func VectorTable(bodies []*space.Body) ([]byte, error) {
 func NoVectorTable() ([]byte, error) {
 	f := newFile()
 	f.HeaderComment("//go:build !amd64 || purego")
-	f.Var().Id("vector").Index(jen.Lit(0)).Add(fromABI("Func"))
-	f.Var().Id("products").Index(jen.Lit(0)).Func().Params(productArgs())
+	f.Var().Id("vector").Index().Add(fromABI("Func"))
+	f.Var().Id("products").Index().Func().Params(productArgs())
 	return render(f)
 }
 

@@ -31,7 +31,11 @@ func Row[T Lane](o *Operand, r, n int) []T {
 // At returns the first element of row r.
 func At[T Lane](o *Operand, r int) T { return *(*T)(unsafe.Add(o.Base, o.Offset+r*o.Stride)) }
 
+// The steps that run once for each row are not inlined: a copy in every kernel would only swell the binary.
+
 // Start readies the state of a fold that has the given number of edges.
+//
+//go:noinline
 func Start[T Wide](args *Args, state []T, identity T, edges int) {
 	if edges == 0 {
 		identity = T(args.Fill64)
@@ -47,6 +51,8 @@ func Set[T Lane](state []T, value T) {
 }
 
 // StartSum is Start for a sum. Its identity is -0, which unlike +0 changes no value.
+//
+//go:noinline
 func StartSum[T Wide](args *Args, sum []T, edges int) {
 	if args.Mode&Resume == 0 {
 		Start(args, sum, T(math.Copysign(0, -1)), edges)
@@ -54,6 +60,8 @@ func StartSum[T Wide](args *Args, sum []T, edges int) {
 }
 
 // FinishSum turns a sum into a mean if the mode asks for it.
+//
+//go:noinline
 func FinishSum[T Wide](args *Args, sum []T, edges int) {
 	if args.Mode&Average != 0 && edges > 0 {
 		for i := range sum {

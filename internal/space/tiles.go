@@ -42,14 +42,16 @@ func (b *Body) tiles(hot, flat bool) []abi.Tile {
 	if b.Output.Uniform {
 		return contractingTiles(lanes, hot)
 	}
+	// Two vectors can do the work of one by lying on top of each other, which rare types settle for.
+	common := hot || flat || b.Index == dtype.I32 && b.Data == b.Wide()
 	var tiles []abi.Tile
 	for vectors := b.widestTile(hot, flat); vectors > 0; vectors-- {
-		if hot && b.Index == dtype.I32 || vectors&(vectors-1) == 0 {
+		if hot && b.Index == dtype.I32 || vectors&(vectors-1) == 0 && (vectors > 1 || common) {
 			tiles = append(tiles, abi.Tile{Vectors: vectors, Lanes: lanes})
 		}
 	}
-	// Two overlapping part-vectors cover any run that is shorter than a vector.
-	for part := lanes / 2; part > 1; part /= 2 {
+	// Two overlapping part-vectors cover a run that is shorter than a vector. The rarest bodies take the shortest by column.
+	for part := lanes / 2; part > 2 || part == 2 && (hot || b.Index == dtype.I32); part /= 2 {
 		tiles = append(tiles, abi.Tile{Vectors: 2, Lanes: part})
 	}
 	tiles = append(tiles, abi.Tile{Vectors: 1, Lanes: 1})
