@@ -6230,26 +6230,21 @@ TEXT ·argmax_copy_lhs_vv_bf16_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -6410,57 +6405,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R10
-	IMULQ          R11, R10
-	ADDQ           R12, R10
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6526,7 +6470,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6592,7 +6536,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10132,26 +10076,21 @@ TEXT ·argmin_copy_lhs_vv_bf16_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -10312,57 +10251,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R10
-	IMULQ          R11, R10
-	ADDQ           R12, R10
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10428,7 +10316,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10494,7 +10382,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10578,16 +10466,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -10783,46 +10669,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10870,7 +10716,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10918,7 +10764,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10987,26 +10833,21 @@ TEXT ·prodothers_copy_lhs_vv_bf16_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -11157,54 +10998,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R10
-	IMULQ          R11, R10
-	ADDQ           R12, R10
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11266,7 +11059,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11328,7 +11121,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11416,16 +11209,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -11572,37 +11363,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R12)(CX*4), BX
-	IMULQ          R9, BX
-	ADDQ           R10, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R11)(CX*4), R8
-	IMULQ          R9, R8
-	ADDQ           R10, R8
-	VBROADCASTI128 (R8), Y1
-	VPSHUFB        Y0, Y1, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -11630,7 +11390,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -11658,7 +11418,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -11721,16 +11481,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -12099,85 +11857,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12269,7 +11948,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12361,7 +12040,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12479,16 +12158,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -12831,84 +12508,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12997,7 +12596,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -13086,7 +12685,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -13204,16 +12803,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -13510,61 +13107,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -13632,7 +13174,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -13700,7 +13242,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -13783,26 +13325,21 @@ TEXT ·argmax_add_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -14001,70 +13538,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14146,7 +13619,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14228,7 +13701,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14331,16 +13804,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -14611,60 +14082,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14729,7 +14146,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14794,7 +14211,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14877,26 +14294,21 @@ TEXT ·argmax_add_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -15085,69 +14497,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15226,7 +14575,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15305,7 +14654,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15408,16 +14757,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -15714,61 +15061,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15836,7 +15128,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15904,7 +15196,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15987,26 +15279,21 @@ TEXT ·argmin_add_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -16205,70 +15492,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16350,7 +15573,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16432,7 +15655,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16535,16 +15758,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -16815,60 +16036,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16933,7 +16100,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16998,7 +16165,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17081,26 +16248,21 @@ TEXT ·argmin_add_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -17289,69 +16451,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17430,7 +16529,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17509,7 +16608,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17612,16 +16711,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -17890,59 +16987,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18006,7 +17050,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18070,7 +17114,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18151,26 +17195,21 @@ TEXT ·prodothers_add_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -18359,67 +17398,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18497,7 +17475,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18575,7 +17553,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18675,16 +17653,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -18927,58 +17903,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19039,7 +17963,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19100,7 +18024,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19181,26 +18105,21 @@ TEXT ·prodothers_add_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -19379,66 +18298,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19513,7 +18372,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19588,7 +18447,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19689,16 +18548,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -19918,50 +18775,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VADDPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20005,7 +18818,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20049,7 +18862,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -20125,16 +18938,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -20328,49 +19139,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VADDPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20411,7 +19179,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20452,7 +19220,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -20527,16 +19295,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -20905,85 +19671,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21075,7 +19762,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21167,7 +19854,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21285,16 +19972,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -21637,84 +20322,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21803,7 +20410,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21892,7 +20499,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22010,16 +20617,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -22362,84 +20967,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22528,7 +21055,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22617,7 +21144,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22735,16 +21262,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -23041,61 +21566,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23163,7 +21633,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23231,7 +21701,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23314,26 +21784,21 @@ TEXT ·argmax_sub_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -23532,70 +21997,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23677,7 +22078,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23759,7 +22160,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23862,16 +22263,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -24142,60 +22541,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24260,7 +22605,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24325,7 +22670,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24408,26 +22753,21 @@ TEXT ·argmax_sub_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -24616,69 +22956,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24757,7 +23034,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24836,7 +23113,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24939,16 +23216,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -25219,60 +23494,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25337,7 +23558,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25402,7 +23623,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25485,26 +23706,21 @@ TEXT ·argmax_sub_sv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -25693,69 +23909,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25834,7 +23987,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25913,7 +24066,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -26016,16 +24169,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -26322,61 +24473,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -26444,7 +24540,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -26512,7 +24608,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -26595,26 +24691,21 @@ TEXT ·argmin_sub_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -26813,70 +24904,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -26958,7 +24985,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -27040,7 +25067,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -27143,16 +25170,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -27423,60 +25448,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -27541,7 +25512,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -27606,7 +25577,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -27689,26 +25660,21 @@ TEXT ·argmin_sub_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -27897,69 +25863,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -28038,7 +25941,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -28117,7 +26020,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -28220,16 +26123,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -28500,60 +26401,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -28618,7 +26465,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -28683,7 +26530,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -28766,26 +26613,21 @@ TEXT ·argmin_sub_sv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -28974,69 +26816,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -29115,7 +26894,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -29194,7 +26973,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -29297,16 +27076,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -29575,59 +27352,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -29691,7 +27415,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -29755,7 +27479,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -29836,26 +27560,21 @@ TEXT ·prodothers_sub_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -30044,67 +27763,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30182,7 +27840,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30260,7 +27918,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30360,16 +28018,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -30612,58 +28268,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30724,7 +28328,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30785,7 +28389,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30866,26 +28470,21 @@ TEXT ·prodothers_sub_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -31064,66 +28663,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31198,7 +28737,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31273,7 +28812,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31373,16 +28912,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -31625,58 +29162,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31737,7 +29222,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31798,7 +29283,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31879,26 +29364,21 @@ TEXT ·prodothers_sub_sv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -32077,66 +29557,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -32211,7 +29631,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -32286,7 +29706,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -32387,16 +29807,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -32616,50 +30034,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VSUBPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32703,7 +30077,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32747,7 +30121,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -32823,16 +30197,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -33026,49 +30398,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VSUBPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33109,7 +30438,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33150,7 +30479,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -33226,16 +30555,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -33429,49 +30756,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VSUBPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33512,7 +30796,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33553,7 +30837,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -33628,16 +30912,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -33992,84 +31274,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VFMADD231PS    Y4, Y3, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -34159,7 +31363,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -34249,7 +31453,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -40704,16 +37908,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -41010,61 +38212,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41132,7 +38279,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41200,7 +38347,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41283,26 +38430,21 @@ TEXT ·argmax_mul_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -41501,70 +38643,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41646,7 +38724,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41728,7 +38806,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41831,16 +38909,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -42111,60 +39187,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42229,7 +39251,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42294,7 +39316,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42377,26 +39399,21 @@ TEXT ·argmax_mul_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -42585,69 +39602,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42726,7 +39680,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42805,7 +39759,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42908,16 +39862,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -43214,61 +40166,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43336,7 +40233,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43404,7 +40301,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43487,26 +40384,21 @@ TEXT ·argmin_mul_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -43705,70 +40597,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43850,7 +40678,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43932,7 +40760,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44035,16 +40863,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -44315,60 +41141,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44433,7 +41205,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44498,7 +41270,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44581,26 +41353,21 @@ TEXT ·argmin_mul_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -44789,69 +41556,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44930,7 +41634,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45009,7 +41713,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45112,16 +41816,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -45390,59 +42092,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45506,7 +42155,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45570,7 +42219,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45651,26 +42300,21 @@ TEXT ·prodothers_mul_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -45859,67 +42503,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45997,7 +42580,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46075,7 +42658,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46175,16 +42758,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -46427,58 +43008,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46539,7 +43068,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46600,7 +43129,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46681,26 +43210,21 @@ TEXT ·prodothers_mul_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -46879,66 +43403,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47013,7 +43477,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47088,7 +43552,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47189,16 +43653,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -47418,50 +43880,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VMULPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47505,7 +43923,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47549,7 +43967,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -47625,16 +44043,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -47828,49 +44244,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VMULPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47911,7 +44284,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47952,7 +44325,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -48027,16 +44400,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -48405,85 +44776,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48575,7 +44867,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48667,7 +44959,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48785,16 +45077,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -49137,84 +45427,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -49303,7 +45515,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -49392,7 +45604,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -49510,16 +45722,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -49862,84 +46072,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -50028,7 +46160,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -50117,7 +46249,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -50235,16 +46367,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -50541,61 +46671,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -50663,7 +46738,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -50731,7 +46806,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -50814,26 +46889,21 @@ TEXT ·argmax_div_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -51032,70 +47102,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -51177,7 +47183,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -51259,7 +47265,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -51362,16 +47368,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -51642,60 +47646,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -51760,7 +47710,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -51825,7 +47775,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -51908,26 +47858,21 @@ TEXT ·argmax_div_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -52116,69 +48061,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -52257,7 +48139,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -52336,7 +48218,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -52439,16 +48321,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -52719,60 +48599,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -52837,7 +48663,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -52902,7 +48728,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -52985,26 +48811,21 @@ TEXT ·argmax_div_sv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -53193,69 +49014,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -53334,7 +49092,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -53413,7 +49171,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -53516,16 +49274,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -53822,61 +49578,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -53944,7 +49645,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -54012,7 +49713,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -54095,26 +49796,21 @@ TEXT ·argmin_div_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -54313,70 +50009,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -54458,7 +50090,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -54540,7 +50172,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -54643,16 +50275,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -54923,60 +50553,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -55041,7 +50617,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -55106,7 +50682,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -55189,26 +50765,21 @@ TEXT ·argmin_div_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -55397,69 +50968,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -55538,7 +51046,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -55617,7 +51125,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -55720,16 +51228,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -56000,60 +51506,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -56118,7 +51570,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -56183,7 +51635,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -56266,26 +51718,21 @@ TEXT ·argmin_div_sv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -56474,69 +51921,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -56615,7 +51999,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -56694,7 +52078,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -56797,16 +52181,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -57075,59 +52457,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57191,7 +52520,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57255,7 +52584,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57336,26 +52665,21 @@ TEXT ·prodothers_div_vv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -57544,67 +52868,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57682,7 +52945,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57760,7 +53023,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57860,16 +53123,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -58112,58 +53373,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58224,7 +53433,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58285,7 +53494,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58366,26 +53575,21 @@ TEXT ·prodothers_div_vs_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -58564,66 +53768,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58698,7 +53842,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58773,7 +53917,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58873,16 +54017,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -59125,58 +54267,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59237,7 +54327,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59298,7 +54388,7 @@ empty_2x2:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59379,26 +54469,21 @@ TEXT ·prodothers_div_sv_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -59577,66 +54662,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59711,7 +54736,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59786,7 +54811,7 @@ empty_2x2:
 	VXORPS       X6, X6, X6
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59887,16 +54912,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -60116,50 +55139,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VDIVPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60203,7 +55182,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60247,7 +55226,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -60323,16 +55302,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -60526,49 +55503,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VDIVPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60609,7 +55543,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60650,7 +55584,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -60726,16 +55660,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -60929,49 +55861,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VDIVPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -61012,7 +55901,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -61053,7 +55942,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -72190,26 +67079,21 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_bf16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -72417,86 +67301,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -72590,7 +67394,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -72684,7 +67488,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -72805,26 +67609,21 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -73097,110 +67896,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R12), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R11), Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -73322,7 +68017,7 @@ average_2x4:
 	VDIVPS 64(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -73444,7 +68139,7 @@ average_2x2:
 	VDIVPS 64(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -74267,26 +68962,21 @@ TEXT ·sum_dlhs_add_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -74599,124 +69289,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R13), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R12), Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -74855,7 +69427,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -74994,7 +69566,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -75156,26 +69728,21 @@ TEXT ·sum_dlhs_add_vs_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -75478,123 +70045,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VFMADD231PS    Y6, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -75730,7 +70180,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -75866,7 +70316,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -76306,16 +70756,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -76625,73 +71073,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VXORPS         Y0, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ R14, R8
-	ADDQ $0x04, DI
-	CMPQ DI, R15
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS (SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -76769,7 +71150,7 @@ average_2x4:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -76847,7 +71228,7 @@ average_2x2:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -77117,16 +71498,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -77290,39 +71669,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVL           (R12)(CX*4), BX
-	IMULQ          R9, BX
-	ADDQ           R10, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R11)(CX*4), R8
-	IMULQ          R9, R8
-	ADDQ           R10, R8
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VXORPS         Y1, Y3, Y2
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -77353,7 +71699,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -77384,7 +71730,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -77578,16 +71924,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -77941,84 +72285,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -78108,7 +72374,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -78198,7 +72464,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -78499,26 +72765,21 @@ TEXT ·sum_drhs_sub_vv_max_gsg_bf16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -78732,87 +72993,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VXORPS         Y0, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -78908,7 +73088,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -79004,7 +73184,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -79342,26 +73522,21 @@ TEXT ·sum_dlhs_sub_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -79674,124 +73849,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R13), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R12), Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -79930,7 +73987,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -80069,7 +74126,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -80231,26 +74288,21 @@ TEXT ·sum_drhs_sub_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -80575,126 +74627,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R13), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R12), Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -80837,7 +74769,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -80980,7 +74912,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -81144,26 +75076,21 @@ TEXT ·sum_dlhs_sub_vs_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -81466,123 +75393,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VFMADD231PS    Y6, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -81718,7 +75528,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -81854,7 +75664,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -82609,26 +76419,21 @@ TEXT ·sum_drhs_sub_sv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -82943,125 +76748,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y4, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VXORPS         Y0, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -83201,7 +76887,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -83341,7 +77027,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -83504,16 +77190,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -83912,95 +77596,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R11), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y3, Y5, Y5
-	VFMADD231PS    Y5, Y4, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84102,7 +77697,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84204,7 +77799,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84338,16 +77933,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -84720,94 +78313,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y3, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84906,7 +78411,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -85005,7 +78510,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -85352,26 +78857,21 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_bf16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -85619,100 +79119,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -85823,7 +79229,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -85934,7 +79340,7 @@ average_2x2:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -86066,26 +79472,21 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_bf16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -86323,99 +79724,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R12), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VPCMPEQD       (R9), Y3, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y4, Y6, Y6
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -86523,7 +79831,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -86631,7 +79939,7 @@ average_2x2:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -87016,26 +80324,21 @@ TEXT ·sum_dlhs_mul_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -87354,125 +80657,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -87613,7 +80797,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -87754,7 +80938,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -87917,26 +81101,21 @@ TEXT ·sum_drhs_mul_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -88255,125 +81434,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y6, Y4, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -88514,7 +81574,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -88655,7 +81715,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -88818,26 +81878,21 @@ TEXT ·sum_dlhs_mul_vs_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -89146,124 +82201,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -89401,7 +82338,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -89539,7 +82476,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -89998,16 +82935,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -90477,100 +83412,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y4, Y5, Y4
-	VMULPS         Y4, Y3, Y3
-	VXORPS         Y0, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -90682,7 +83523,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -90794,7 +83635,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -91370,16 +84211,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -91823,99 +84662,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y4, Y6, Y4
-	VMULPS         Y4, Y5, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -92024,7 +84770,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -92133,7 +84879,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -92273,16 +85019,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -92606,66 +85350,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R8
-	IMULQ          R11, R8
-	ADDQ           R12, R8
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R15, R9
-	ADDQ           (SP), R9
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          232(AX), R10
-	ADDQ           16(SP), R10
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VDIVPS         Y4, Y5, Y4
-	VMULPS         Y4, Y3, Y3
-	VXORPS         Y1, Y3, Y2
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -92730,7 +85414,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -92795,7 +85479,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -93089,16 +85773,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -93396,65 +86078,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVL           (R13)(CX*4), R8
-	IMULQ          R11, R8
-	ADDQ           R12, R8
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R15, R9
-	ADDQ           (SP), R9
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          232(AX), R10
-	ADDQ           16(SP), R10
-	VPBROADCASTW   (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VDIVPS         Y4, Y3, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y0, Y6, Y6
-	VDIVPS         Y4, Y6, Y4
-	VMULPS         Y4, Y5, Y4
-	VXORPS         Y1, Y4, Y2
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -93516,7 +86139,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -93578,7 +86201,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -93836,16 +86459,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -94258,96 +86879,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -94451,7 +86982,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -94555,7 +87086,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -94697,16 +87228,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -95223,112 +87752,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y4, Y4
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y5, Y6, Y5
-	VMULPS         Y5, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -95453,7 +87876,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -95578,7 +88001,7 @@ average_2x2:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -95728,16 +88151,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -96124,95 +88545,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y3, Y5, Y5
-	VDIVPS         Y4, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -96313,7 +88645,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -96414,7 +88746,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -97038,16 +89370,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -97538,111 +89868,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTSS   (R12), Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y3, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y4, Y7, Y7
-	VDIVPS         Y5, Y7, Y5
-	VMULPS         Y5, Y6, Y5
-	VXORPS         Y0, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -97764,7 +89989,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -97886,7 +90111,7 @@ average_2x2:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -98029,26 +90254,21 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_bf16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -98296,100 +90516,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -98500,7 +90626,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -98611,7 +90737,7 @@ average_2x2:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -98749,26 +90875,21 @@ TEXT ·sum_drhs_div_vv_max_gsggg_bf16_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -99068,116 +91189,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           40(SP), R13
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VBROADCASTI128 (R13), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y6, Y7, Y6
-	VMULPS         Y6, Y5, Y5
-	VXORPS         Y0, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -99309,7 +91320,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -99441,7 +91452,7 @@ average_2x2:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -99588,26 +91599,21 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_bf16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -99845,99 +91851,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R12), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VPCMPEQD       (R9), Y3, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y4, Y6, Y6
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -100045,7 +91958,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -100153,7 +92066,7 @@ average_2x2:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -100814,26 +92727,21 @@ TEXT ·sum_drhs_div_sv_max_gsggg_bf16_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -101123,115 +93031,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           40(SP), R13
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VPCMPEQD       (R9), Y3, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y4, Y7
-	VBROADCASTI128 (R13), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VDIVPS         Y6, Y8, Y6
-	VMULPS         Y6, Y7, Y6
-	VXORPS         Y0, Y6, Y6
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101360,7 +93159,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101489,7 +93288,7 @@ average_2x2:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101644,26 +93443,21 @@ TEXT ·sum_dlhs_div_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -101988,126 +93782,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y5, Y8, Y5
-	VBLENDVPS      Y7, (R12), Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VDIVPS         Y6, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -102250,7 +93924,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -102393,7 +94067,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -102557,26 +94231,21 @@ TEXT ·sum_drhs_div_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -102913,128 +94582,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y5, Y8, Y8
-	VBLENDVPS      Y7, (R12), Y8, Y7
-	VMULPS         Y7, Y4, Y4
-	VDIVPS         Y6, Y4, Y4
-	VMULPS         Y5, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -103181,7 +94728,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -103328,7 +94875,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -103494,26 +95041,21 @@ TEXT ·sum_dlhs_div_vs_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -103828,125 +95370,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VDIVPS         Y4, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -104086,7 +95509,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -104226,7 +95649,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -105002,26 +96425,21 @@ TEXT ·sum_drhs_div_sv_prod_bf16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -105348,127 +96766,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           176(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVL           (R13)(CX*4), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y4, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x00, Y2, Y6, Y8
-	VMOVUPS        (R13), Y9
-	VDIVPS         Y6, Y9, Y9
-	VBLENDVPS      Y8, (R12), Y9, Y8
-	VMULPS         Y8, Y7, Y7
-	VDIVPS         Y5, Y7, Y5
-	VMULPS         Y5, Y6, Y5
-	VXORPS         Y0, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -105612,7 +96909,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -105756,7 +97053,7 @@ average_2x2:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -105915,16 +97212,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -106230,83 +97525,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y1, Y3, Y3
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -106391,7 +97609,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -106476,7 +97694,7 @@ average_2x2:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -106595,16 +97813,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -106775,49 +97991,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y2
-	VPSHUFB      Y0, Y2, Y2
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      Y2, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -106856,7 +98029,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -106895,7 +98068,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -106977,16 +98150,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -107348,94 +98519,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTSS   (R11), Y4
-	VMULPS         Y4, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VFMADD231PS    Y3, Y4, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -107533,7 +98616,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -107631,7 +98714,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -107765,16 +98848,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -108113,94 +99194,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y1, Y3, Y3
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -108296,7 +99289,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -108392,7 +99385,7 @@ average_2x2:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -108720,26 +99713,21 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_bf16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -108972,99 +99960,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	MOVL           (R15)(CX*4), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVL           (R11)(CX*4), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVL           (R12)(CX*4), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R9), Y3
-	VBROADCASTSS   (R10), Y4
-	VPCMPEQD       Y4, Y3, Y3
-	VPBROADCASTW   (R12), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y4, Y5, Y5
-	VANDPS         Y5, Y3, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -109169,7 +100064,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -109274,7 +100169,7 @@ average_2x2:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -109406,26 +100301,21 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_bf16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -109640,98 +100530,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     Y4, Y3, Y3
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R12), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -109831,7 +100629,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -109931,7 +100729,7 @@ average_2x2:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -110302,26 +101100,21 @@ TEXT ·sum_dlhs_dot_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -110752,202 +101545,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X6, X6, X6
-
-group_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_1x8
-	VADDPS         Y6, Y5, Y5
-	CMPQ           R8, 16(SP)
-	JGT            tail_1x8
-
-single_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	ADDQ           $0x08, R8
-
-tail_1x8:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_1x8
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_1x8:
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VBROADCASTSS   (R13), Y7
-	VBROADCASTSS   (R14), Y8
-	VDIVPS         Y5, Y8, Y5
-	VBLENDVPS      Y6, Y7, Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x04, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -111153,7 +101750,7 @@ average_2x4:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -111359,7 +101956,7 @@ average_2x2:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -111617,26 +102214,21 @@ TEXT ·sum_drhs_dot_vv_prod_bf16_int32_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -112067,202 +102659,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R10)(R8*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X6, X6, X6
-
-group_1x8:
-	VBROADCASTI128 (R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_1x8
-	VADDPS         Y6, Y5, Y5
-	CMPQ           R8, 16(SP)
-	JGT            tail_1x8
-
-single_1x8:
-	VBROADCASTI128 (R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	ADDQ           $0x08, R8
-
-tail_1x8:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_1x8
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_1x8:
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VBROADCASTSS   (R13), Y7
-	VBROADCASTSS   (R14), Y8
-	VDIVPS         Y5, Y8, Y5
-	VBLENDVPS      Y6, Y7, Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x04, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -112468,7 +102864,7 @@ average_2x4:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -112674,7 +103070,7 @@ average_2x2:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -112932,26 +103328,21 @@ TEXT ·sum_dlhs_dot_vs_prod_bf16_int32_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -113344,187 +103735,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ       72(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y6
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X8, X8, X8
-
-group_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y8
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_1x8
-	VADDPS         Y8, Y6, Y6
-	CMPQ           R8, 16(SP)
-	JGT            tail_1x8
-
-single_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	ADDQ           $0x08, R8
-
-tail_1x8:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_1x8
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y7, Y9, Y8
-	VANDPS         32(SP), Y8, Y8
-	VADDPS         Y8, Y6, Y6
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-
-summed_1x8:
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VBROADCASTSS (R13), Y8
-	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x04, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -113713,7 +103923,7 @@ average_2x4:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -113902,7 +104112,7 @@ average_2x2:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -114413,16 +104623,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -114614,41 +104822,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-	VMOVUPS split_halves<>+0(SB), Y0
-	VMOVUPS all_0001000100010001<>+0(SB), Y1
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
-
-edge_1x8:
-	VMOVUPS     (R8), Y3
-	ADDQ        R9, R8
-	VPSHUFB     Y0, Y3, Y3
-	VPUNPCKLQDQ Y3, Y3, Y4
-	VPUNPCKHQDQ Y3, Y3, Y5
-	VPAND       Y1, Y5, Y3
-	VPOR        Y2, Y3, Y3
-	VPAVGW      Y4, Y3, Y3
-	VPSRLW      $0x0f, Y3, Y3
-	VPADDSW     Y5, Y3, Y3
-	VPMAXUW     Y5, Y3, Y3
-	VPERMQ      $0xd8, Y3, Y3
-	TESTB       $0x04, 64(AX)
-	JNE         bypass_1x8
-	VMOVUPS     X3, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS X3, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -114681,7 +104854,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -114714,7 +104887,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -114794,16 +104967,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -114991,40 +105162,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-	VMOVUPS split_halves<>+0(SB), Y0
-	VMOVUPS all_0001000100010001<>+0(SB), Y1
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
-
-edge_1x8:
-	MOVL        (R13)(CX*4), BX
-	IMULQ       R10, BX
-	ADDQ        R11, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVL        (R12)(CX*4), DI
-	IMULQ       R10, DI
-	ADDQ        R11, DI
-	VMOVUPS     (R8), Y3
-	ADDQ        R9, R8
-	VPSHUFB     Y0, Y3, Y3
-	VPUNPCKLQDQ Y3, Y3, Y4
-	VPUNPCKHQDQ Y3, Y3, Y5
-	VPAND       Y1, Y5, Y3
-	VPOR        Y2, Y3, Y3
-	VPAVGW      Y4, Y3, Y3
-	VPSRLW      $0x0f, Y3, Y3
-	VPADDSW     Y5, Y3, Y3
-	VPMAXUW     Y5, Y3, Y3
-	VPERMQ      $0xd8, Y3, Y3
-	VMOVUPS     X3, (DI)
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -115064,7 +105201,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -115104,7 +105241,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -115175,16 +105312,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -115410,45 +105545,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS split_halves<>+0(SB), Y1
-	VMOVUPS all_0001000100010001<>+0(SB), Y2
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
-
-edge_1x8:
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9), Y5, Y4
-	ADDQ           R10, R8
-	ADDQ           R11, R9
-	VPSHUFB        Y1, Y4, Y4
-	VPUNPCKLQDQ    Y4, Y4, Y5
-	VPUNPCKHQDQ    Y4, Y4, Y6
-	VPAND          Y2, Y6, Y4
-	VPOR           Y3, Y4, Y4
-	VPAVGW         Y5, Y4, Y4
-	VPSRLW         $0x0f, Y4, Y4
-	VPADDSW        Y6, Y4, Y4
-	VPMAXUW        Y6, Y4, Y4
-	VPERMQ         $0xd8, Y4, Y4
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        X4, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS X4, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -115489,7 +105585,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -115530,7 +105626,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -115605,16 +105701,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -115864,53 +105958,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS split_halves<>+0(SB), Y1
-	VMOVUPS all_0001000100010001<>+0(SB), Y2
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
-
-edge_1x8:
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           112(AX), DI
-	MOVL           (DI)(CX*4), DI
-	IMULQ          R15, DI
-	ADDQ           (SP), DI
-	MOVL           (R13)(CX*4), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R12)(CX*4), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9), Y5, Y4
-	ADDQ           R14, R9
-	VPSHUFB        Y1, Y4, Y4
-	VPUNPCKLQDQ    Y4, Y4, Y5
-	VPUNPCKHQDQ    Y4, Y4, Y6
-	VPAND          Y2, Y6, Y4
-	VPOR           Y3, Y4, Y4
-	VPAVGW         Y5, Y4, Y4
-	VPSRLW         $0x0f, Y4, Y4
-	VPADDSW        Y6, Y4, Y4
-	VPMAXUW        Y6, Y4, Y4
-	VPERMQ         $0xd8, Y4, Y4
-	VMOVUPS        X4, (DI)
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -115967,7 +106014,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -116024,7 +106071,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -116102,16 +106149,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -116236,30 +106281,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	VBROADCASTI128 (R8), Y1
-	VPSHUFB        Y0, Y1, Y1
-	ADDQ           R9, R8
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -116280,7 +106301,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -116301,7 +106322,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -116348,26 +106369,21 @@ TEXT ·map_additive_gos_bf16_int32_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -116502,50 +106518,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-edge_1x8:
-	MOVL           (R14)(CX*4), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R13)(CX*4), R8
-	IMULQ          R11, R8
-	ADDQ           R12, R8
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          R15, R9
-	ADDQ           (SP), R9
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y4, Y4
-	VCMPPS         $0x11, Y4, Y0, Y5
-	VMULPS         Y3, Y4, Y6
-	VBLENDVPS      Y5, Y4, Y6, Y2
-	ADDQ           232(AX), R10
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -116592,7 +106564,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -116639,7 +106611,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -116711,26 +106683,21 @@ TEXT ·map_additive_biased_ggos_bf16_int32_avx2(SB), NOSPLIT, $24-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -116917,66 +106884,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y2
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R8
-	IMULQ          R12, R8
-	ADDQ           R13, R8
-	MOVQ           8(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          200(AX), R9
-	ADDQ           (SP), R9
-	MOVQ           240(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          232(AX), R10
-	ADDQ           16(SP), R10
-	VBROADCASTSS   (R11), Y4
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x11, Y5, Y0, Y6
-	VCMPPS         $0x00, Y2, Y5, Y7
-	VMULPS         Y4, Y5, Y8
-	VBLENDVPS      Y7, Y5, Y8, Y7
-	VBLENDVPS      Y6, Y5, Y7, Y3
-	ADDQ           264(AX), R11
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y3, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y3, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117044,7 +106951,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117112,7 +107019,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117197,26 +107104,21 @@ TEXT ·map_d_additive_goss_bf16_int32_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -117371,54 +107273,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-edge_1x8:
-	MOVL           (R15)(CX*4), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R14)(CX*4), R8
-	IMULQ          R12, R8
-	ADDQ           R13, R8
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          200(AX), R9
-	ADDQ           (SP), R9
-	VBROADCASTSS   (R11), Y3
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y4, Y4
-	VCMPPS         $0x11, Y4, Y0, Y4
-	VMOVUPS        (R10), Y5
-	VANDNPS        Y5, Y4, Y6
-	VMULPS         Y3, Y6, Y6
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y6, Y2
-	ADDQ           232(AX), R10
-	ADDQ           264(AX), R11
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117472,7 +107326,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117526,7 +107380,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117607,26 +107461,21 @@ TEXT ·map_d_additive_biased_ggoss_bf16_int32_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -117847,73 +107696,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVL           (R15)(CX*4), R8
-	IMULQ          R13, R8
-	ADDQ           R14, R8
-	MOVQ           16(SP), BX
-	MOVL           (BX)(CX*4), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVL           (R9)(CX*4), R9
-	IMULQ          200(AX), R9
-	ADDQ           8(SP), R9
-	MOVQ           240(AX), R10
-	MOVL           (R10)(CX*4), R10
-	IMULQ          232(AX), R10
-	ADDQ           24(SP), R10
-	VBROADCASTSS   (R12), Y4
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x11, Y5, Y0, Y6
-	VMOVUPS        (R11), Y7
-	VANDPS         Y7, Y6, Y8
-	VCMPPS         $0x00, Y2, Y5, Y5
-	VANDNPS        Y7, Y6, Y6
-	VANDNPS        Y6, Y5, Y7
-	VMULPS         Y4, Y7, Y7
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y7, Y5
-	VADDPS         Y5, Y8, Y3
-	ADDQ           264(AX), R11
-	ADDQ           296(AX), R12
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y3, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y3, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -117993,7 +107775,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -118073,7 +107855,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1

@@ -1802,26 +1802,16 @@ TEXT ·argmax_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -1982,57 +1972,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R10
-	IMULQ          R11, R10
-	ADDQ           R12, R10
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -2098,73 +2037,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R10
-	IMULQ        R11, R10
-	ADDQ         R12, R10
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VCMPPS       $0x16, Y3, Y8, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VCMPPS       $0x16, Y5, Y8, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3190,26 +3063,16 @@ TEXT ·argmin_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -3370,57 +3233,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R10
-	IMULQ          R11, R10
-	ADDQ           R12, R10
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3486,73 +3298,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R10
-	IMULQ        R11, R10
-	ADDQ         R12, R10
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VCMPPS       $0x16, Y8, Y3, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VCMPPS       $0x16, Y8, Y5, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3624,28 +3370,21 @@ TEXT ·prod_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -3841,46 +3580,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -3928,55 +3627,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R9
-	IMULQ        R10, R9
-	ADDQ         R11, R9
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -4045,26 +3696,16 @@ TEXT ·prodothers_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -4215,54 +3856,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R10
-	IMULQ          R11, R10
-	ADDQ           R12, R10
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -4324,69 +3917,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R10
-	IMULQ        R11, R10
-	ADDQ         R12, R10
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y4, Y9
-	VBLENDVPS    Y8, Y3, Y9, Y4
-	VMULPS       Y7, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y6, Y9
-	VBLENDVPS    Y8, Y5, Y9, Y6
-	VMULPS       Y7, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -4462,28 +3993,21 @@ TEXT ·map_copy_lhs_vv_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -4630,37 +4154,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R12)(CX*8), BX
-	IMULQ          R9, BX
-	ADDQ           R10, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R11)(CX*8), R8
-	IMULQ          R9, R8
-	ADDQ           R10, R8
-	VBROADCASTI128 (R8), Y1
-	VPSHUFB        Y0, Y1, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -4688,35 +4181,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R12)(CX*8), BX
-	IMULQ        R9, BX
-	ADDQ         R10, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R11)(CX*8), R8
-	IMULQ        R9, R8
-	ADDQ         R10, R8
-	VPBROADCASTD (R8), Y1
-	VPSHUFB      Y0, Y1, Y1
-	VPBROADCASTD (R8)(SI*2), Y2
-	VPSHUFB      Y0, Y2, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         R13, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -4767,28 +4232,21 @@ TEXT ·sum_add_vv_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -5157,85 +4615,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5327,99 +4706,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -5525,28 +4812,21 @@ TEXT ·sum_add_vs_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -5889,84 +5169,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6055,96 +5257,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6250,28 +5363,21 @@ TEXT ·max_add_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -6568,61 +5674,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6690,75 +5741,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -6841,26 +5824,16 @@ TEXT ·argmax_add_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -7059,70 +6032,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7204,89 +6113,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y3, Y8, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y5, Y8, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7377,28 +6204,21 @@ TEXT ·max_add_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -7669,60 +6489,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7787,72 +6553,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -7935,26 +6636,16 @@ TEXT ·argmax_add_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -8143,69 +6834,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -8284,86 +6912,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y3, Y9, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y5, Y9, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -8454,28 +7003,21 @@ TEXT ·min_add_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -8772,61 +7314,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -8894,75 +7381,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9045,26 +7464,16 @@ TEXT ·argmin_add_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -9263,70 +7672,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9408,89 +7753,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y3, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y5, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9581,28 +7844,21 @@ TEXT ·min_add_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -9873,60 +8129,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -9991,72 +8193,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10139,26 +8276,16 @@ TEXT ·argmin_add_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -10347,69 +8474,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10488,86 +8552,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y3, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VADDPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y5, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -10658,28 +8643,21 @@ TEXT ·prod_add_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -10948,59 +8926,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11064,71 +8989,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11209,26 +9070,16 @@ TEXT ·prodothers_add_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -11417,67 +9268,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11555,85 +9345,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y4, Y9
-	VBLENDVPS    Y8, Y3, Y9, Y4
-	VMULPS       Y7, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y6, Y9
-	VBLENDVPS    Y8, Y5, Y9, Y6
-	VMULPS       Y7, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -11721,28 +9433,21 @@ TEXT ·prod_add_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -11985,58 +9690,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VADDPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12097,68 +9750,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VADDPS       Y4, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12239,26 +9831,16 @@ TEXT ·prodothers_add_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -12437,66 +10019,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12571,82 +10093,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y4, Y10
-	VBLENDVPS    Y9, Y3, Y10, Y4
-	VMULPS       Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y6, Y10
-	VBLENDVPS    Y9, Y5, Y10, Y6
-	VMULPS       Y8, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -12735,28 +10182,21 @@ TEXT ·map_add_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -12976,50 +10416,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VADDPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -13063,51 +10459,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y1
-	VPBROADCASTD (R8)(SI*2), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -13171,28 +10523,21 @@ TEXT ·map_add_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -13386,49 +10731,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VADDPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -13469,48 +10771,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VADDPS       Y3, Y4, Y1
-	VPBROADCASTD (R8)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VADDPS       Y3, Y4, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -13573,28 +10834,21 @@ TEXT ·sum_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -13963,85 +11217,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14133,99 +11308,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14331,28 +11414,21 @@ TEXT ·sum_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -14695,84 +11771,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -14861,96 +11859,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15056,28 +11965,21 @@ TEXT ·sum_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -15420,84 +12322,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15586,96 +12410,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -15781,28 +12516,21 @@ TEXT ·max_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -16099,61 +12827,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16221,75 +12894,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16372,26 +12977,16 @@ TEXT ·argmax_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -16590,70 +13185,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16735,89 +13266,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y3, Y8, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y5, Y8, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -16908,28 +13357,21 @@ TEXT ·max_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -17200,60 +13642,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17318,72 +13706,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17466,26 +13789,16 @@ TEXT ·argmax_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -17674,69 +13987,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17815,86 +14065,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y3, Y9, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y5, Y9, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -17985,28 +14156,21 @@ TEXT ·max_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -18277,60 +14441,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18395,72 +14505,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18543,26 +14588,16 @@ TEXT ·argmax_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -18751,69 +14786,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -18892,86 +14864,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y3, Y9, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y5, Y9, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19062,28 +14955,21 @@ TEXT ·min_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -19380,61 +15266,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19502,75 +15333,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -19653,26 +15416,16 @@ TEXT ·argmin_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -19871,70 +15624,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -20016,89 +15705,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y3, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y5, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -20189,28 +15796,21 @@ TEXT ·min_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -20481,60 +16081,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -20599,72 +16145,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -20747,26 +16228,16 @@ TEXT ·argmin_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -20955,69 +16426,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21096,86 +16504,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y3, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y5, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21266,28 +16595,21 @@ TEXT ·min_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -21558,60 +16880,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21676,72 +16944,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -21824,26 +17027,16 @@ TEXT ·argmin_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -22032,69 +17225,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VSUBPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22173,86 +17303,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y9, Y3, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VSUBPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y9, Y5, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22343,28 +17394,21 @@ TEXT ·prod_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -22633,59 +17677,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22749,71 +17740,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -22894,26 +17821,16 @@ TEXT ·prodothers_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -23102,67 +18019,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23240,85 +18096,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y4, Y9
-	VBLENDVPS    Y8, Y3, Y9, Y4
-	VMULPS       Y7, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y6, Y9
-	VBLENDVPS    Y8, Y5, Y9, Y6
-	VMULPS       Y7, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23406,28 +18184,21 @@ TEXT ·prod_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -23670,58 +18441,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23782,68 +18501,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y4, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -23924,26 +18582,16 @@ TEXT ·prodothers_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -24122,66 +18770,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24256,82 +18844,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y4, Y10
-	VBLENDVPS    Y9, Y3, Y10, Y4
-	VMULPS       Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y6, Y10
-	VBLENDVPS    Y9, Y5, Y10, Y6
-	VMULPS       Y8, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24419,28 +18932,21 @@ TEXT ·prod_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -24683,58 +19189,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VSUBPS         Y4, Y3, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24795,68 +19249,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VMULPS       Y5, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VSUBPS       Y5, Y4, Y5
-	VMULPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -24937,26 +19330,16 @@ TEXT ·prodothers_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -25135,66 +19518,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25269,82 +19592,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y4, Y10
-	VBLENDVPS    Y9, Y3, Y10, Y4
-	VMULPS       Y8, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y6, Y10
-	VBLENDVPS    Y9, Y5, Y10, Y6
-	VMULPS       Y8, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -25433,28 +19681,21 @@ TEXT ·map_sub_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -25674,50 +19915,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VSUBPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -25761,51 +19958,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VSUBPS       Y4, Y3, Y1
-	VPBROADCASTD (R8)(SI*2), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VSUBPS       Y4, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -25869,28 +20022,21 @@ TEXT ·map_sub_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -26084,49 +20230,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VSUBPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -26167,48 +20270,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VSUBPS       Y3, Y4, Y1
-	VPBROADCASTD (R8)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VSUBPS       Y3, Y4, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -26272,28 +20334,21 @@ TEXT ·map_sub_sv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -26487,49 +20542,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VSUBPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -26570,48 +20582,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VSUBPS       Y4, Y3, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VSUBPS       Y4, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -26674,28 +20645,21 @@ TEXT ·sum_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -27050,84 +21014,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VFMADD231PS    Y4, Y3, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -27217,97 +21103,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30220,28 +24016,21 @@ TEXT ·max_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -30538,61 +24327,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30660,75 +24394,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -30811,26 +24477,16 @@ TEXT ·argmax_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -31029,70 +24685,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31174,89 +24766,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y3, Y8, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y5, Y8, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31347,28 +24857,21 @@ TEXT ·max_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -31639,60 +25142,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31757,72 +25206,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -31905,26 +25289,16 @@ TEXT ·argmax_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -32113,69 +25487,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -32254,86 +25565,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y3, Y9, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y5, Y9, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -32424,28 +25656,21 @@ TEXT ·min_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -32742,61 +25967,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -32864,75 +26034,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -33015,26 +26117,16 @@ TEXT ·argmin_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -33233,70 +26325,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -33378,89 +26406,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y3, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y5, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -33551,28 +26497,21 @@ TEXT ·min_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -33843,60 +26782,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -33961,72 +26846,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -34109,26 +26929,16 @@ TEXT ·argmin_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -34317,69 +27127,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -34458,86 +27205,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y3, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y5, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -34628,28 +27296,21 @@ TEXT ·prod_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -34918,59 +27579,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35034,71 +27642,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35179,26 +27723,16 @@ TEXT ·prodothers_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -35387,67 +27921,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35525,85 +27998,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VMULPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y4, Y9
-	VBLENDVPS    Y8, Y3, Y9, Y4
-	VMULPS       Y7, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VMULPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y6, Y9
-	VBLENDVPS    Y8, Y5, Y9, Y6
-	VMULPS       Y7, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -35691,28 +28086,21 @@ TEXT ·prod_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -35955,58 +28343,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36067,68 +28403,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36209,26 +28484,16 @@ TEXT ·prodothers_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -36407,66 +28672,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36541,82 +28746,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y4, Y10
-	VBLENDVPS    Y9, Y3, Y10, Y4
-	VMULPS       Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y6, Y10
-	VBLENDVPS    Y9, Y5, Y10, Y6
-	VMULPS       Y8, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -36705,28 +28835,21 @@ TEXT ·map_mul_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -36946,50 +29069,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VMULPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -37033,51 +29112,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VMULPS       Y4, Y3, Y1
-	VPBROADCASTD (R8)(SI*2), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VMULPS       Y4, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -37141,28 +29176,21 @@ TEXT ·map_mul_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -37356,49 +29384,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VMULPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -37439,48 +29424,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VMULPS       Y3, Y4, Y1
-	VPBROADCASTD (R8)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VMULPS       Y3, Y4, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -37543,28 +29487,21 @@ TEXT ·sum_div_vv_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -37933,85 +29870,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38103,99 +29961,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38301,28 +30067,21 @@ TEXT ·sum_div_vs_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -38665,84 +30424,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -38831,96 +30512,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39026,28 +30618,21 @@ TEXT ·sum_div_sv_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -39390,84 +30975,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39556,96 +31063,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -39751,28 +31169,21 @@ TEXT ·max_div_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -40069,61 +31480,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMAXPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -40191,75 +31547,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -40342,26 +31630,16 @@ TEXT ·argmax_div_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -40560,70 +31838,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y3, Y6, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -40705,89 +31919,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y3, Y8, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y5, Y8, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -40878,28 +32010,21 @@ TEXT ·max_div_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -41170,60 +32295,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41288,72 +32359,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41436,26 +32442,16 @@ TEXT ·argmax_div_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -41644,69 +32640,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41785,86 +32718,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y3, Y9, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y5, Y9, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -41955,28 +32809,21 @@ TEXT ·max_div_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -42247,60 +33094,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMAXPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42365,72 +33158,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMAXPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42513,26 +33241,16 @@ TEXT ·argmax_div_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -42721,69 +33439,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y3, Y7, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -42862,86 +33517,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y3, Y9, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y5, Y9, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43032,28 +33608,21 @@ TEXT ·min_div_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -43350,61 +33919,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VCMPPS         $0x03, Y3, Y3, Y4
-	VMINPS         Y2, Y3, Y2
-	VORPS          Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43472,75 +33986,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y3, Y4, Y3
-	VORPS        Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43623,26 +34069,16 @@ TEXT ·argmin_div_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -43841,70 +34277,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y6
-	VCMPPS         $0x16, Y6, Y3, Y7
-	VCMPPS         $0x00, Y3, Y3, Y8
-	VANDPS         Y8, Y7, Y7
-	VBLENDVPS      Y7, Y5, Y4, Y4
-	VBLENDVPS      Y7, Y6, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -43986,89 +34358,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y3, Y9
-	VCMPPS       $0x00, Y3, Y3, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y4, Y4
-	VBLENDVPS    Y9, Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x16, Y8, Y5, Y9
-	VCMPPS       $0x00, Y5, Y5, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y7, Y6, Y6
-	VBLENDVPS    Y9, Y8, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44159,28 +34449,21 @@ TEXT ·min_div_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -44451,60 +34734,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44569,72 +34798,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -44717,26 +34881,16 @@ TEXT ·argmin_div_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -44925,69 +35079,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y6, Y7, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45066,86 +35157,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R10), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y3, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y8, Y9, Y9
-	VCMPPS       $0x16, Y9, Y5, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45236,28 +35248,21 @@ TEXT ·min_div_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -45528,60 +35533,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VCMPPS         $0x03, Y4, Y4, Y5
-	VMINPS         Y2, Y4, Y2
-	VORPS          Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45646,72 +35597,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y2, Y5, Y2
-	VORPS        Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VCMPPS       $0x03, Y5, Y5, Y6
-	VMINPS       Y3, Y5, Y3
-	VORPS        Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -45794,26 +35680,16 @@ TEXT ·argmin_div_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -46002,69 +35878,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y7, Y6, Y7
-	VCMPPS         $0x16, Y7, Y3, Y8
-	VCMPPS         $0x00, Y3, Y3, Y9
-	VANDPS         Y9, Y8, Y8
-	VBLENDVPS      Y8, Y5, Y4, Y4
-	VBLENDVPS      Y8, Y7, Y3, Y3
-	VPADDD         Y2, Y5, Y5
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46143,86 +35956,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000100000001<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTD (R11), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y9, Y3, Y10
-	VCMPPS       $0x00, Y3, Y3, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y4, Y4
-	VBLENDVPS    Y10, Y9, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y9, Y8, Y9
-	VCMPPS       $0x16, Y9, Y5, Y10
-	VCMPPS       $0x00, Y5, Y5, Y11
-	VANDPS       Y11, Y10, Y10
-	VBLENDVPS    Y10, Y7, Y6, Y6
-	VBLENDVPS    Y10, Y9, Y5, Y5
-	VPADDD       Y2, Y7, Y7
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46313,28 +36047,21 @@ TEXT ·prod_div_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -46603,59 +36330,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VMULPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46719,71 +36393,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -46864,26 +36474,16 @@ TEXT ·prodothers_div_vv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -47072,67 +36672,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMULPS         Y5, Y4, Y7
-	VBLENDVPS      Y6, Y3, Y7, Y4
-	VMULPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47210,85 +36749,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y4, Y9
-	VBLENDVPS    Y8, Y3, Y9, Y4
-	VMULPS       Y7, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMULPS       Y7, Y6, Y9
-	VBLENDVPS    Y8, Y5, Y9, Y6
-	VMULPS       Y7, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47376,28 +36837,21 @@ TEXT ·prod_div_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -47640,58 +37094,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y3, Y4, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47752,68 +37154,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -47894,26 +37235,16 @@ TEXT ·prodothers_div_vs_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -48092,66 +37423,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y5, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48226,82 +37497,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y4, Y10
-	VBLENDVPS    Y9, Y3, Y10, Y4
-	VMULPS       Y8, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y6, Y10
-	VBLENDVPS    Y9, Y5, Y10, Y6
-	VMULPS       Y8, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48389,28 +37585,21 @@ TEXT ·prod_div_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -48653,58 +37842,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y4
-	VMULPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48765,68 +37902,7 @@ empty_2x4:
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VMULPS       Y5, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y5
-	VMULPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -48907,26 +37983,16 @@ TEXT ·prodothers_div_sv_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -49105,66 +38171,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R10
-	IMULQ          R12, R10
-	ADDQ           R13, R10
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          200(AX), R11
-	ADDQ           (SP), R11
-	VPBROADCASTW   (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMULPS         Y6, Y4, Y8
-	VBLENDVPS      Y7, Y3, Y8, Y4
-	VMULPS         Y6, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-	VMOVUPS Y4, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -49239,82 +38245,7 @@ empty_2x4:
 	VXORPS       X6, X6, X6
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y3
-	VXORPS  X4, X4, X4
-	VMOVAPS Y3, Y5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y4, Y10
-	VBLENDVPS    Y9, Y3, Y10, Y4
-	VMULPS       Y8, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x00, Y2, Y8, Y9
-	VMULPS       Y8, Y6, Y10
-	VBLENDVPS    Y9, Y5, Y10, Y6
-	VMULPS       Y8, Y5, Y5
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X5, (R8)(SI*4)
-	VMOVSD X4, (R9)
-	VMOVSD X6, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y3
-	VXORPS       X4, X4, X4
-	VMOVAPS      Y3, Y5
-	VXORPS       X6, X6, X6
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -49403,28 +38334,21 @@ TEXT ·map_div_vv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -49644,50 +38568,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VBROADCASTI128 (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VDIVPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -49731,51 +38611,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VDIVPS       Y4, Y3, Y1
-	VPBROADCASTD (R8)(SI*2), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VDIVPS       Y4, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -49839,28 +38675,21 @@ TEXT ·map_div_vs_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -50054,49 +38883,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R9), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VDIVPS         Y2, Y3, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -50137,48 +38923,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VDIVPS       Y3, Y4, Y1
-	VPBROADCASTD (R8)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VDIVPS       Y3, Y4, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -50242,28 +38987,21 @@ TEXT ·map_div_sv_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -50457,49 +39195,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	VPBROADCASTW   (R8), Y2
-	VPSHUFB        Y0, Y2, Y2
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VDIVPS         Y3, Y2, Y1
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -50540,48 +39235,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VDIVPS       Y4, Y3, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VDIVPS       Y4, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -57441,26 +46095,16 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -57668,86 +46312,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -57841,101 +46405,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58056,26 +46526,16 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -58348,110 +46808,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R12), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R11), Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -58573,129 +46929,7 @@ average_2x4:
 	VDIVPS 64(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R11), X8
-	VMOVSD       (R12), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R11)(SI*4), X8
-	VMOVSD       (R12)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y3, Y3
-	VDIVPS 64(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -59518,26 +47752,16 @@ TEXT ·sum_dlhs_add_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -59850,124 +48074,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R13), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R12), Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -60106,146 +48212,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -60407,26 +48374,16 @@ TEXT ·sum_dlhs_add_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -60729,123 +48686,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VADDPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VFMADD231PS    Y6, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -60981,143 +48821,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VADDPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VFMADD231PS  Y7, Y6, Y3
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VADDPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -61545,28 +49249,21 @@ TEXT ·sum_drhs_sub_vv_sum_bf16_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -61876,73 +49573,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R9
-	IMULQ          R10, R9
-	ADDQ           R11, R9
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VXORPS         Y0, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS (SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -62020,85 +49650,7 @@ average_2x4:
 	VDIVPS (SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R9
-	IMULQ        R10, R9
-	ADDQ         R11, R9
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS (SP), Y2, Y2
-	VDIVPS (SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -62356,28 +49908,21 @@ TEXT ·map_drhs_sub_vv_sum_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -62541,39 +50086,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ           (R12)(CX*8), BX
-	IMULQ          R9, BX
-	ADDQ           R10, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R11)(CX*8), R8
-	IMULQ          R9, R8
-	ADDQ           R10, R8
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VXORPS         Y1, Y3, Y2
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -62604,38 +50116,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R12)(CX*8), BX
-	IMULQ        R9, BX
-	ADDQ         R10, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R11)(CX*8), R8
-	IMULQ        R9, R8
-	ADDQ         R10, R8
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y2
-	VPBROADCASTD (R8)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VXORPS       Y1, Y4, Y3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         R13, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -62817,28 +50298,21 @@ TEXT ·sum_drhs_sub_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -63192,84 +50666,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R9
-	IMULQ          R11, R9
-	ADDQ           R12, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          R15, R10
-	ADDQ           (SP), R10
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -63359,97 +50755,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -63750,26 +51056,16 @@ TEXT ·sum_drhs_sub_vv_max_gsg_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -63983,87 +51279,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           (SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VXORPS         Y0, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -64159,103 +51374,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -64593,26 +51712,16 @@ TEXT ·sum_dlhs_sub_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -64925,124 +52034,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R13), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R12), Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65181,146 +52172,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -65482,26 +52334,16 @@ TEXT ·sum_drhs_sub_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -65826,126 +52668,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VMOVUPS        (R13), Y7
-	VDIVPS         Y5, Y7, Y5
-	VBLENDVPS      Y6, (R12), Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66088,150 +52810,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66395,26 +52974,16 @@ TEXT ·sum_dlhs_sub_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -66717,123 +53286,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VFMADD231PS    Y6, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -66969,143 +53421,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VFMADD231PS  Y7, Y6, Y3
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -67860,26 +54176,16 @@ TEXT ·sum_drhs_sub_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -68194,125 +54500,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VSUBPS         Y6, Y4, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VXORPS         Y0, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68452,147 +54639,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y7, Y5, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VXORPS       Y0, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VSUBPS       Y7, Y5, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VXORPS       Y0, Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -68743,28 +54790,21 @@ TEXT ·sum_dlhs_mul_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -69163,95 +55203,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R11), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y3, Y5, Y5
-	VFMADD231PS    Y5, Y4, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69353,109 +55304,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R11), Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y4, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y4, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -69577,28 +55426,21 @@ TEXT ·sum_dlhs_mul_vs_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -69971,94 +55813,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y3, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -70157,106 +55911,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y4, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y4, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -70603,26 +56258,16 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -70870,100 +56515,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -71074,118 +56625,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R12), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R12)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y2, Y2
-	VDIVPS 48(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -71317,26 +56757,16 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -71574,99 +57004,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R12), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VPCMPEQD       (R9), Y3, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y4, Y6, Y6
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -71774,115 +57111,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTW (R12), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMOVSD       (R9), X6
-	VPCMPEQD     Y4, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y5, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVSD       (R9)(SI*4), X6
-	VPCMPEQD     Y4, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y5, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y2, Y2
-	VDIVPS 48(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -72267,26 +57496,16 @@ TEXT ·sum_dlhs_mul_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -72605,125 +57824,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -72864,148 +57964,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -73168,26 +58127,16 @@ TEXT ·sum_drhs_mul_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -73506,125 +58455,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y6, Y4, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VFMADD231PS    Y5, Y4, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -73765,148 +58595,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y7, Y5, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y7, Y5, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -74069,26 +58758,16 @@ TEXT ·sum_dlhs_mul_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -74397,124 +59076,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VMULPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -74652,145 +59213,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VMULPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -75237,28 +59660,21 @@ TEXT ·sum_drhs_div_vv_sum_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -75728,100 +60144,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTI128 (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y4, Y5, Y4
-	VMULPS         Y4, Y3, Y3
-	VXORPS         Y0, Y3, Y3
-	VADDPS         Y3, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -75933,119 +60255,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTD (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -76609,28 +60819,21 @@ TEXT ·sum_drhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -77074,99 +61277,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTI128 (R10), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VDIVPS         Y4, Y3, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y4, Y6, Y4
-	VMULPS         Y4, Y5, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -77275,116 +61385,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VDIVPS       Y5, Y4, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -77512,28 +61513,21 @@ TEXT ·map_drhs_div_vv_sum_bf16_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -77857,66 +61851,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R8
-	IMULQ          R11, R8
-	ADDQ           R12, R8
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R15, R9
-	ADDQ           (SP), R9
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          232(AX), R10
-	ADDQ           16(SP), R10
-	VBROADCASTI128 (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VDIVPS         Y4, Y3, Y3
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VDIVPS         Y4, Y5, Y4
-	VMULPS         Y4, Y3, Y3
-	VXORPS         Y1, Y3, Y2
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -77981,72 +61915,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VPBROADCASTD (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y0, Y6, Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y1, Y4, Y2
-	VPBROADCASTD (R8)(SI*2), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y0, Y6, Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y1, Y4, Y3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -78328,28 +62197,21 @@ TEXT ·map_drhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -78647,65 +62509,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R13)(CX*8), R8
-	IMULQ          R11, R8
-	ADDQ           R12, R8
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R15, R9
-	ADDQ           (SP), R9
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          232(AX), R10
-	ADDQ           16(SP), R10
-	VPBROADCASTW   (R8), Y3
-	VPSHUFB        Y0, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y0, Y4, Y4
-	VDIVPS         Y4, Y3, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y0, Y6, Y6
-	VDIVPS         Y4, Y6, Y4
-	VMULPS         Y4, Y5, Y4
-	VXORPS         Y1, Y4, Y2
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -78767,69 +62570,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VPBROADCASTW (R8), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VDIVPS       Y5, Y4, Y6
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y0, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y1, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y0, Y5, Y5
-	VDIVPS       Y5, Y4, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y0, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y1, Y5, Y3
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
@@ -79075,28 +62816,21 @@ TEXT ·sum_dlhs_div_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -79509,96 +63243,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -79702,111 +63346,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -79936,28 +63476,21 @@ TEXT ·sum_drhs_div_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -80474,112 +64007,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VMULPS         Y3, Y4, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y4, Y4
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y5, Y6, Y5
-	VMULPS         Y5, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -80704,132 +64131,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VPBROADCASTD (R12), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VPBROADCASTD (R12)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y2, Y2
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -80967,28 +64269,21 @@ TEXT ·sum_dlhs_div_vs_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -81375,95 +64670,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y3, Y5, Y5
-	VDIVPS         Y4, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -81564,108 +64770,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y4, Y6, Y6
-	VDIVPS       Y5, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y4, Y6, Y6
-	VDIVPS       Y5, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -82277,28 +65382,21 @@ TEXT ·sum_drhs_div_sv_mean_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -82789,111 +65887,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	VPBROADCASTW   (R9), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTSS   (R12), Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y3, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VMULPS         Y4, Y7, Y7
-	VDIVPS         Y5, Y7, Y5
-	VMULPS         Y5, Y6, Y5
-	VXORPS         Y0, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -83015,129 +66008,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VBROADCASTSS (R12), Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y4, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VMULPS       Y5, Y8, Y8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y4, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VMULPS       Y5, Y8, Y8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y2, Y2
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -83280,26 +66151,16 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -83547,100 +66408,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -83751,118 +66518,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R12), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R12)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y2, Y2
-	VDIVPS 48(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84000,26 +66656,16 @@ TEXT ·sum_drhs_div_vv_max_gsggg_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -84319,116 +66965,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           40(SP), R13
-	VBROADCASTSS   (R10), Y3
-	VPCMPEQD       (R9), Y3, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VBROADCASTI128 (R13), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VDIVPS         Y6, Y7, Y6
-	VMULPS         Y6, Y5, Y5
-	VXORPS         Y0, Y5, Y5
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84560,139 +67096,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R12), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VPBROADCASTD (R13), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y7, Y8, Y7
-	VMULPS       Y7, Y6, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y4, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R12)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VPBROADCASTD (R13)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VDIVPS       Y7, Y8, Y7
-	VMULPS       Y7, Y6, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y2, Y2
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -84839,26 +67243,16 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -85096,99 +67490,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R12), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VPCMPEQD       (R9), Y3, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y4, Y6, Y6
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -85296,115 +67597,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTW (R12), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMOVSD       (R9), X6
-	VPCMPEQD     Y4, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y5, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVSD       (R9)(SI*4), X6
-	VPCMPEQD     Y4, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y5, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y2, Y2
-	VDIVPS 48(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -86065,26 +68258,16 @@ TEXT ·sum_drhs_div_sv_max_gsggg_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -86374,115 +68557,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           40(SP), R13
-	VBROADCASTSS   (R10), Y3
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VPCMPEQD       (R9), Y3, Y5
-	VBROADCASTI128 (R12), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y4, Y7
-	VBROADCASTI128 (R13), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VDIVPS         Y6, Y8, Y6
-	VMULPS         Y6, Y7, Y6
-	VXORPS         Y0, Y6, Y6
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -86611,136 +68685,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMOVSD       (R9), X6
-	VPCMPEQD     Y4, Y6, Y6
-	VPBROADCASTD (R12), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y5, Y8
-	VPBROADCASTD (R13), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y7, Y9, Y7
-	VMULPS       Y7, Y8, Y7
-	VXORPS       Y0, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVSD       (R9)(SI*4), X6
-	VPCMPEQD     Y4, Y6, Y6
-	VPBROADCASTD (R12)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y5, Y8
-	VPBROADCASTD (R13)(SI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VDIVPS       Y7, Y9, Y7
-	VMULPS       Y7, Y8, Y7
-	VXORPS       Y0, Y7, Y7
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y2, Y2
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -86895,26 +68840,16 @@ TEXT ·sum_dlhs_div_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -87239,126 +69174,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y5, Y8, Y5
-	VBLENDVPS      Y7, (R12), Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VDIVPS         Y6, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -87501,150 +69316,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y6, Y10, Y6
-	VBLENDVPS    Y8, Y9, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VDIVPS       Y7, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y6, Y10, Y6
-	VBLENDVPS    Y8, Y9, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VDIVPS       Y7, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -87808,26 +69480,16 @@ TEXT ·sum_drhs_div_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -88164,128 +69826,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R11), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y6, Y5, Y5
-	VCMPPS         $0x00, Y2, Y5, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y5, Y8, Y8
-	VBLENDVPS      Y7, (R12), Y8, Y7
-	VMULPS         Y7, Y4, Y4
-	VDIVPS         Y6, Y4, Y4
-	VMULPS         Y5, Y4, Y4
-	VXORPS         Y0, Y4, Y4
-	VADDPS         Y4, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -88432,154 +69972,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y6, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y8
-	VMULPS       Y8, Y5, Y5
-	VDIVPS       Y7, Y5, Y5
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y2, Y6, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y6, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y8
-	VMULPS       Y8, Y5, Y5
-	VDIVPS       Y7, Y5, Y5
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -88745,26 +70138,16 @@ TEXT ·sum_dlhs_div_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -89079,125 +70462,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R11), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VDIVPS         Y4, Y6, Y6
-	VCMPPS         $0x00, Y2, Y6, Y7
-	VMOVUPS        (R13), Y8
-	VDIVPS         Y6, Y8, Y6
-	VBLENDVPS      Y7, (R12), Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VDIVPS         Y4, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -89337,147 +70601,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VDIVPS       Y5, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VDIVPS       Y5, Y7, Y7
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VDIVPS       Y5, Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -90253,26 +71377,16 @@ TEXT ·sum_drhs_div_sv_prod_bf16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -90599,127 +71713,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R14, BX
-	ADDQ           R15, BX
-	PREFETCHT0     (BX)
-	MOVQ           176(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R14, R9
-	ADDQ           R15, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           8(SP), R10
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           24(SP), R11
-	MOVQ           48(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           40(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           40(SP), R12
-	MOVQ           64(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          296(AX), BX
-	ADDQ           56(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     31(BX)
-	MOVQ           304(AX), R13
-	MOVQ           (R13)(CX*8), R13
-	IMULQ          296(AX), R13
-	ADDQ           56(SP), R13
-	VPBROADCASTW   (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VDIVPS         Y5, Y4, Y6
-	VBROADCASTI128 (R11), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VCMPPS         $0x00, Y2, Y6, Y8
-	VMOVUPS        (R13), Y9
-	VDIVPS         Y6, Y9, Y9
-	VBLENDVPS      Y8, (R12), Y9, Y8
-	VMULPS         Y8, Y7, Y7
-	VDIVPS         Y5, Y7, Y5
-	VMULPS         Y5, Y6, Y5
-	VXORPS         Y0, Y5, Y5
-	VADDPS         Y5, Y3, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -90863,151 +71856,7 @@ average_2x4:
 	VDIVPS 80(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y5, Y7
-	VPBROADCASTD (R11), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VCMPPS       $0x00, Y2, Y7, Y9
-	VMOVSD       (R12), X10
-	VMOVSD       (R13), X11
-	VDIVPS       Y7, Y11, Y11
-	VBLENDVPS    Y9, Y10, Y11, Y9
-	VMULPS       Y9, Y8, Y8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VDIVPS       Y6, Y5, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VCMPPS       $0x00, Y2, Y7, Y9
-	VMOVSD       (R12)(SI*4), X10
-	VMOVSD       (R13)(SI*4), X11
-	VDIVPS       Y7, Y11, Y11
-	VBLENDVPS    Y9, Y10, Y11, Y9
-	VMULPS       Y9, Y8, Y8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R8)
-	VMOVSD X4, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y3, Y3
-	VDIVPS 80(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -91154,28 +72003,21 @@ TEXT ·sum_dlhs_dot_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -91481,83 +72323,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y1, Y3, Y3
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -91642,92 +72407,7 @@ average_2x4:
 	VDIVPS 24(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y2, Y2
-	VDIVPS 24(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -91834,28 +72514,21 @@ TEXT ·map_drhs_dot_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -92026,49 +72699,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y2
-	VPSHUFB      Y0, Y2, Y2
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      Y2, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -92107,46 +72737,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y3
-	VPSHUFB      Y0, Y3, Y3
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y0, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VMOVUPS      Y3, Y1
-	VMOVUPS      Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
@@ -92216,28 +72807,21 @@ TEXT ·sum_dlhs_dot_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -92599,94 +73183,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R9
-	IMULQ          R12, R9
-	ADDQ           R13, R9
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           208(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          200(AX), R10
-	ADDQ           (SP), R10
-	MOVQ           24(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           16(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           16(SP), R11
-	VPBROADCASTW   (R10), Y3
-	VPSHUFB        Y1, Y3, Y3
-	VBROADCASTSS   (R11), Y4
-	VMULPS         Y4, Y3, Y3
-	VBROADCASTI128 (R9), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VFMADD231PS    Y3, Y4, Y2
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -92784,105 +73280,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTD (R9), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -93004,28 +73402,21 @@ TEXT ·sum_dlhs_dot_vs_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -93364,94 +73755,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y3
-	VPSHUFB      Y1, Y3, Y3
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -93547,103 +73850,7 @@ average_2x4:
 	VDIVPS 40(SP), Y3, Y3
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VBROADCASTSS (R11), Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y2, Y2
-	VDIVPS 40(SP), Y3, Y3
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -93971,26 +74178,16 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -94223,99 +74420,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	MOVQ           (R15)(CX*8), R9
-	IMULQ          R13, R9
-	ADDQ           R14, R9
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          232(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           240(AX), R11
-	MOVQ           (R11)(CX*8), R11
-	IMULQ          232(AX), R11
-	ADDQ           8(SP), R11
-	MOVQ           32(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          264(AX), BX
-	ADDQ           24(SP), BX
-	PREFETCHT0     (BX)
-	MOVQ           272(AX), R12
-	MOVQ           (R12)(CX*8), R12
-	IMULQ          264(AX), R12
-	ADDQ           24(SP), R12
-	VBROADCASTSS   (R9), Y3
-	VBROADCASTSS   (R10), Y4
-	VPCMPEQD       Y4, Y3, Y3
-	VPBROADCASTW   (R12), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R11), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VMULPS         Y4, Y5, Y5
-	VANDPS         Y5, Y3, Y5
-	VADDPS         Y5, Y2, Y2
-	ADDQ           200(AX), R10
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -94420,112 +74524,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y4
-	VBROADCASTSS (R10), Y5
-	VPCMPEQD     Y5, Y4, Y4
-	VPBROADCASTW (R12), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VANDPS       Y6, Y4, Y6
-	VADDPS       Y6, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VANDPS       Y6, Y4, Y6
-	VADDPS       Y6, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y2, Y2
-	VDIVPS 48(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -94657,26 +74656,16 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_bf16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -94891,98 +74880,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     Y4, Y3, Y3
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R12), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -95082,107 +74979,7 @@ average_2x4:
 	VDIVPS 48(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y4
-	VBROADCASTSS (R10), Y5
-	VPCMPEQD     Y5, Y4, Y4
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R12), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y2, Y2
-	VDIVPS 48(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -95553,26 +75350,16 @@ TEXT ·sum_dlhs_dot_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -96003,202 +75790,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X6, X6, X6
-
-group_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_1x8
-	VADDPS         Y6, Y5, Y5
-	CMPQ           R8, 16(SP)
-	JGT            tail_1x8
-
-single_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	ADDQ           $0x08, R8
-
-tail_1x8:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_1x8
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_1x8:
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VBROADCASTSS   (R13), Y7
-	VBROADCASTSS   (R14), Y8
-	VDIVPS         Y5, Y8, Y5
-	VBLENDVPS      Y6, Y7, Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -96404,213 +75995,7 @@ average_2x4:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X7, X7, X7
-
-group_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_2x2
-	VADDPS         Y7, Y6, Y6
-	CMPQ           R8, 16(SP)
-	JGT            tail_2x2
-
-single_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	ADDQ           $0x08, R8
-
-tail_2x2:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_2x2
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-
-summed_2x2:
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VBROADCASTSS (R13), Y8
-	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R9)
-	VMOVSD X4, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X3
-	VMOVSD       (R9)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y3, Y3
-	VDIVPS 152(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -96868,26 +76253,16 @@ TEXT ·sum_drhs_dot_vv_prod_bf16_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -97318,202 +76693,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R10)(R8*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X6, X6, X6
-
-group_1x8:
-	VBROADCASTI128 (R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_1x8
-	VADDPS         Y6, Y5, Y5
-	CMPQ           R8, 16(SP)
-	JGT            tail_1x8
-
-single_1x8:
-	VBROADCASTI128 (R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	ADDQ           $0x08, R8
-
-tail_1x8:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_1x8
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_1x8:
-	VCMPPS         $0x00, Y2, Y5, Y6
-	VBROADCASTSS   (R13), Y7
-	VBROADCASTSS   (R14), Y8
-	VDIVPS         Y5, Y8, Y5
-	VBLENDVPS      Y6, Y7, Y5, Y5
-	VMULPS         Y5, Y4, Y4
-	VBROADCASTI128 (R10), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VFMADD231PS    Y4, Y5, Y3
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	TESTB          $0x02, 64(AX)
-	JNE            average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -97719,213 +76898,7 @@ average_2x4:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VPBROADCASTW (R10)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X7, X7, X7
-
-group_2x2:
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_2x2
-	VADDPS         Y7, Y6, Y6
-	CMPQ           R8, 16(SP)
-	JGT            tail_2x2
-
-single_2x2:
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	ADDQ           $0x08, R8
-
-tail_2x2:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_2x2
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-
-summed_2x2:
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VBROADCASTSS (R13), Y8
-	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R9)
-	VMOVSD X4, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X3
-	VMOVSD       (R9)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y3, Y3
-	VDIVPS 152(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -98183,26 +77156,16 @@ TEXT ·sum_dlhs_dot_vs_prod_bf16_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -98595,187 +77558,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y3
-
-edge_1x8:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y6
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X8, X8, X8
-
-group_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y8
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_1x8
-	VADDPS         Y8, Y6, Y6
-	CMPQ           R8, 16(SP)
-	JGT            tail_1x8
-
-single_1x8:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	ADDQ           $0x08, R8
-
-tail_1x8:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_1x8
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y7, Y9, Y8
-	VANDPS         32(SP), Y8, Y8
-	VADDPS         Y8, Y6, Y6
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-
-summed_1x8:
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VBROADCASTSS (R13), Y8
-	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y3, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y3
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y3
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -98964,196 +77746,7 @@ average_2x4:
 	VDIVPS 152(SP), Y4, Y4
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_0000000000000000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y3
-	VMOVAPS Y3, Y4
-
-edge_2x2:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y7
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X9, X9, X9
-
-group_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y9
-	ADDQ           $0x10, R8
-	CMPQ           R8, 24(SP)
-	JLE            group_2x2
-	VADDPS         Y9, Y7, Y7
-	CMPQ           R8, 16(SP)
-	JGT            tail_2x2
-
-single_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	ADDQ           $0x08, R8
-
-tail_2x2:
-	CMPQ           R8, 8(SP)
-	JEQ            reduce_2x2
-	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VMULPS         Y8, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y7, Y7
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y7, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-
-summed_2x2:
-	VCMPPS       $0x00, Y2, Y7, Y8
-	VBROADCASTSS (R13), Y9
-	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y5, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X3, (R9)
-	VMOVSD X4, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y3
-	VMOVAPS      Y3, Y4
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   BX, X3, X3
-	VBROADCASTSS X3, Y3
-	VMOVUPS      Y3, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X3
-	VMOVSD       (R9)(SI*4), X4
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y3, Y3
-	VDIVPS 152(SP), Y4, Y4
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -99655,28 +78248,21 @@ TEXT ·map_scatter_s_bf16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ  BX, R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -99864,40 +78450,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-	VMOVUPS split_halves<>+0(SB), Y0
-	VMOVUPS all_0001000100010001<>+0(SB), Y1
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
-
-edge_1x8:
-	MOVQ        (R13)(CX*8), BX
-	IMULQ       R10, BX
-	ADDQ        R11, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        (R12)(CX*8), DI
-	IMULQ       R10, DI
-	ADDQ        R11, DI
-	VMOVUPS     (R8), Y3
-	ADDQ        R9, R8
-	VPSHUFB     Y0, Y3, Y3
-	VPUNPCKLQDQ Y3, Y3, Y4
-	VPUNPCKHQDQ Y3, Y3, Y5
-	VPAND       Y1, Y5, Y3
-	VPOR        Y2, Y3, Y3
-	VPAVGW      Y4, Y3, Y3
-	VPSRLW      $0x0f, Y3, Y3
-	VPADDSW     Y5, Y3, Y3
-	VPMAXUW     Y5, Y3, Y3
-	VPERMQ      $0xd8, Y3, Y3
-	VMOVUPS     X3, (DI)
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -99937,47 +78489,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS split_halves<>+0(SB), Y0
-	VMOVUPS all_0001000100010001<>+0(SB), Y1
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), DI
-	IMULQ        R10, DI
-	ADDQ         R11, DI
-	VMOVSD       (R8), X3
-	VMOVSD       (R8)(SI*4), X4
-	ADDQ         R9, R8
-	VPSHUFB      Y0, Y3, Y3
-	VPSHUFB      Y0, Y4, Y4
-	VPUNPCKLQDQ  Y4, Y3, Y5
-	VPUNPCKHQDQ  Y4, Y3, Y6
-	VPAND        Y1, Y6, Y3
-	VPOR         Y2, Y3, Y3
-	VPAVGW       Y5, Y3, Y3
-	VPSRLW       $0x0f, Y3, Y3
-	VPADDSW      Y6, Y3, Y3
-	VPMAXUW      Y6, Y3, Y3
-	VPERMQ       $0xd8, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X4
-	VMOVSS       X3, (DI)
-	VMOVSS       X4, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS split_halves<>+0(SB), Y0
 	VMOVUPS all_0001000100010001<>+0(SB), Y1
@@ -100059,28 +78571,21 @@ TEXT ·map_scatter_add_gs_bf16_int64_avx2(SB), NOSPLIT, $16-8
 	MOVQ  BX, 8(SP)
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -100330,53 +78835,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS split_halves<>+0(SB), Y1
-	VMOVUPS all_0001000100010001<>+0(SB), Y2
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
-
-edge_1x8:
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           112(AX), DI
-	MOVQ           (DI)(CX*8), DI
-	IMULQ          R15, DI
-	ADDQ           (SP), DI
-	MOVQ           (R13)(CX*8), BX
-	IMULQ          R10, BX
-	ADDQ           R11, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R12)(CX*8), R8
-	IMULQ          R10, R8
-	ADDQ           R11, R8
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y0, Y5, Y5
-	VADDPS         (R9), Y5, Y4
-	ADDQ           R14, R9
-	VPSHUFB        Y1, Y4, Y4
-	VPUNPCKLQDQ    Y4, Y4, Y5
-	VPUNPCKHQDQ    Y4, Y4, Y6
-	VPAND          Y2, Y6, Y4
-	VPOR           Y3, Y4, Y4
-	VPAVGW         Y5, Y4, Y4
-	VPSRLW         $0x0f, Y4, Y4
-	VPADDSW        Y6, Y4, Y4
-	VPMAXUW        Y6, Y4, Y4
-	VPERMQ         $0xd8, Y4, Y4
-	VMOVUPS        X4, (DI)
-	INCQ           CX
-	CMPQ           CX, DX
-	JLT            edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -100433,64 +78891,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS bfloat_shuffle<>+0(SB), Y0
-	VMOVUPS split_halves<>+0(SB), Y1
-	VMOVUPS all_0001000100010001<>+0(SB), Y2
-	VMOVUPS all_7ffe7ffe7ffe7ffe<>+0(SB), Y3
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         112(AX), DI
-	MOVQ         (DI)(CX*8), DI
-	IMULQ        R15, DI
-	ADDQ         (SP), DI
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	VPBROADCASTD (R8), Y6
-	VPSHUFB      Y0, Y6, Y6
-	VMOVSD       (R9), X7
-	VADDPS       Y7, Y6, Y4
-	VPBROADCASTD (R8)(SI*2), Y6
-	VPSHUFB      Y0, Y6, Y6
-	VMOVSD       (R9)(SI*4), X7
-	VADDPS       Y7, Y6, Y5
-	ADDQ         R14, R9
-	VPSHUFB      Y1, Y4, Y4
-	VPSHUFB      Y1, Y5, Y5
-	VPUNPCKLQDQ  Y5, Y4, Y6
-	VPUNPCKHQDQ  Y5, Y4, Y7
-	VPAND        Y2, Y7, Y4
-	VPOR         Y3, Y4, Y4
-	VPAVGW       Y6, Y4, Y4
-	VPSRLW       $0x0f, Y4, Y4
-	VPADDSW      Y7, Y4, Y4
-	VPMAXUW      Y7, Y4, Y4
-	VPERMQ       $0xd8, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X5
-	VMOVSS       X4, (DI)
-	VMOVSS       X5, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 	VMOVUPS split_halves<>+0(SB), Y1
@@ -100567,26 +78968,16 @@ TEXT ·map_additive_gos_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -100721,50 +79112,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ           (R14)(CX*8), BX
-	IMULQ          R11, BX
-	ADDQ           R12, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R13)(CX*8), R8
-	IMULQ          R11, R8
-	ADDQ           R12, R8
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          R15, R9
-	ADDQ           (SP), R9
-	VBROADCASTSS   (R10), Y3
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y4, Y4
-	VCMPPS         $0x11, Y4, Y0, Y5
-	VMULPS         Y3, Y4, Y6
-	VBLENDVPS      Y5, Y4, Y6, Y2
-	ADDQ           232(AX), R10
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -100811,54 +79158,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R10), Y4
-	VPBROADCASTD (R8), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VMULPS       Y4, Y5, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y2
-	VPBROADCASTD (R8)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VMULPS       Y4, Y5, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y3
-	ADDQ         232(AX), R10
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -100930,26 +79230,16 @@ TEXT ·map_additive_biased_ggos_bf16_int64_avx2(SB), NOSPLIT, $24-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -101136,66 +79426,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y2
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R8
-	IMULQ          R12, R8
-	ADDQ           R13, R8
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          200(AX), R9
-	ADDQ           (SP), R9
-	MOVQ           240(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          232(AX), R10
-	ADDQ           16(SP), R10
-	VBROADCASTSS   (R11), Y4
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x11, Y5, Y0, Y6
-	VCMPPS         $0x00, Y2, Y5, Y7
-	VMULPS         Y4, Y5, Y8
-	VBLENDVPS      Y7, Y5, Y8, Y7
-	VBLENDVPS      Y6, Y5, Y7, Y3
-	ADDQ           264(AX), R11
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y3, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y3, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101263,75 +79493,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R11), Y5
-	VPBROADCASTD (R8), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R9), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x11, Y6, Y0, Y7
-	VCMPPS       $0x00, Y2, Y6, Y8
-	VMULPS       Y5, Y6, Y9
-	VBLENDVPS    Y8, Y6, Y9, Y8
-	VBLENDVPS    Y7, Y6, Y8, Y3
-	VPBROADCASTD (R8)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R9)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x11, Y6, Y0, Y7
-	VCMPPS       $0x00, Y2, Y6, Y8
-	VMULPS       Y5, Y6, Y9
-	VBLENDVPS    Y8, Y6, Y9, Y8
-	VBLENDVPS    Y7, Y6, Y8, Y4
-	ADDQ         264(AX), R11
-	VMOVSD       X3, (DI)
-	VMOVSD       X4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101416,26 +79578,16 @@ TEXT ·map_d_additive_goss_bf16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -101590,54 +79742,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ           (R15)(CX*8), BX
-	IMULQ          R12, BX
-	ADDQ           R13, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R14)(CX*8), R8
-	IMULQ          R12, R8
-	ADDQ           R13, R8
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          200(AX), R9
-	ADDQ           (SP), R9
-	VBROADCASTSS   (R11), Y3
-	VBROADCASTI128 (R8), Y4
-	VPSHUFB        Y1, Y4, Y4
-	VBROADCASTI128 (R9), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VADDPS         Y5, Y4, Y4
-	VCMPPS         $0x11, Y4, Y0, Y4
-	VMOVUPS        (R10), Y5
-	VANDNPS        Y5, Y4, Y6
-	VMULPS         Y3, Y6, Y6
-	VANDPS         Y5, Y4, Y4
-	VADDPS         Y4, Y6, Y2
-	ADDQ           232(AX), R10
-	ADDQ           264(AX), R11
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101691,61 +79795,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R11), Y4
-	VPBROADCASTD (R8), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y5
-	VMOVSD       (R10), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y2
-	VPBROADCASTD (R8)(SI*2), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTD (R9)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y5
-	VMOVSD       (R10)(SI*4), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y3
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -101826,26 +79876,16 @@ TEXT ·map_d_additive_biased_ggoss_bf16_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -102066,73 +80106,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y2
-
-edge_1x8:
-	MOVQ           (SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R13, BX
-	ADDQ           R14, BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           (R15)(CX*8), R8
-	IMULQ          R13, R8
-	ADDQ           R14, R8
-	MOVQ           16(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          200(AX), BX
-	ADDQ           8(SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     15(BX)
-	MOVQ           208(AX), R9
-	MOVQ           (R9)(CX*8), R9
-	IMULQ          200(AX), R9
-	ADDQ           8(SP), R9
-	MOVQ           240(AX), R10
-	MOVQ           (R10)(CX*8), R10
-	IMULQ          232(AX), R10
-	ADDQ           24(SP), R10
-	VBROADCASTSS   (R12), Y4
-	VBROADCASTI128 (R8), Y5
-	VPSHUFB        Y1, Y5, Y5
-	VBROADCASTI128 (R9), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VBROADCASTI128 (R10), Y7
-	VPSHUFB        Y1, Y7, Y7
-	VADDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y5, Y5
-	VCMPPS         $0x11, Y5, Y0, Y6
-	VMOVUPS        (R11), Y7
-	VANDPS         Y7, Y6, Y8
-	VCMPPS         $0x00, Y2, Y5, Y5
-	VANDNPS        Y7, Y6, Y6
-	VANDNPS        Y6, Y5, Y7
-	VMULPS         Y4, Y7, Y7
-	VANDPS         Y6, Y5, Y5
-	VADDPS         Y5, Y7, Y5
-	VADDPS         Y5, Y8, Y3
-	ADDQ           264(AX), R11
-	ADDQ           296(AX), R12
-	TESTB          $0x04, 64(AX)
-	JNE            bypass_1x8
-	VMOVUPS        Y3, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y3, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1
@@ -102212,87 +80185,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS bfloat_shuffle<>+0(SB), Y1
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y2
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSS (R12), Y5
-	VPBROADCASTD (R8), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R9), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVSD       (R11), X8
-	VANDPS       Y8, Y7, Y9
-	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
-	VADDPS       Y6, Y9, Y3
-	VPBROADCASTD (R8)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTD (R9)(SI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTD (R10)(SI*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VADDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVSD       (R11)(SI*4), X8
-	VANDPS       Y8, Y7, Y9
-	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
-	VADDPS       Y6, Y9, Y4
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	VMOVSD       X3, (DI)
-	VMOVSD       X4, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS bfloat_shuffle<>+0(SB), Y1

@@ -5834,26 +5834,21 @@ TEXT ·argmax_copy_lhs_vv_f16_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -6006,55 +6001,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VCVTPH2PS  (R10), Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -6119,7 +6065,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -6184,7 +6130,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9469,26 +9415,21 @@ TEXT ·argmin_copy_lhs_vv_f16_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -9641,55 +9582,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VCVTPH2PS  (R10), Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9754,7 +9646,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9819,7 +9711,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9902,16 +9794,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -10090,44 +9980,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VCVTPH2PS  (R9), Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -10174,7 +10026,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -10221,7 +10073,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -10289,26 +10141,21 @@ TEXT ·prodothers_copy_lhs_vv_f16_int32_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -10451,52 +10298,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VCVTPH2PS  (R10), Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -10557,7 +10358,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -10618,7 +10419,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -10705,16 +10506,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -10844,34 +10643,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL       (R12)(CX*4), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R11)(CX*4), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VCVTPH2PS  (R8), Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -10898,7 +10669,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -10925,7 +10696,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R12)(CX*4), BX
@@ -10986,16 +10757,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -11333,82 +11102,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -11499,7 +11192,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -11590,7 +11283,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -11707,16 +11400,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -12042,82 +11733,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -12205,7 +11820,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -12293,7 +11908,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -12410,16 +12025,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -12685,58 +12298,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -12803,7 +12364,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -12870,7 +12431,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -12952,26 +12513,21 @@ TEXT ·argmax_add_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -13156,67 +12712,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VADDPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -13297,7 +12792,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -13378,7 +12873,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -13480,16 +12975,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -13743,58 +13236,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -13858,7 +13299,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -13922,7 +13363,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -14004,26 +13445,21 @@ TEXT ·argmax_add_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -14204,67 +13640,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -14342,7 +13717,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -14420,7 +13795,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -14522,16 +13897,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -14797,58 +14170,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14915,7 +14236,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14982,7 +14303,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -15064,26 +14385,21 @@ TEXT ·argmin_add_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -15268,67 +14584,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VADDPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -15409,7 +14664,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -15490,7 +14745,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -15592,16 +14847,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -15855,58 +15108,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -15970,7 +15171,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -16034,7 +15235,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -16116,26 +15317,21 @@ TEXT ·argmin_add_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -16316,67 +15512,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16454,7 +15589,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16532,7 +15667,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16634,16 +15769,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -16881,56 +16014,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -16993,7 +16076,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -17056,7 +16139,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -17136,26 +16219,21 @@ TEXT ·prodothers_add_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -17330,64 +16408,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VADDPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -17464,7 +16484,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -17541,7 +16561,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -17640,16 +16660,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -17875,56 +16893,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -17984,7 +16952,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -18044,7 +17012,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -18124,26 +17092,21 @@ TEXT ·prodothers_add_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -18314,64 +17277,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VADDPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -18445,7 +17350,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -18519,7 +17424,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -18619,16 +17524,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -18817,46 +17720,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VADDPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -18899,7 +17762,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -18942,7 +17805,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -19016,16 +17879,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -19202,46 +18063,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VADDPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -19281,7 +18102,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -19321,7 +18142,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -19394,16 +18215,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -19741,82 +18560,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -19907,7 +18650,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -19998,7 +18741,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -20115,16 +18858,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -20450,82 +19191,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20613,7 +19278,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20701,7 +19366,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -20818,16 +19483,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -21153,82 +19816,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21316,7 +19903,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21404,7 +19991,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -21521,16 +20108,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -21796,58 +20381,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21914,7 +20447,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21981,7 +20514,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -22063,26 +20596,21 @@ TEXT ·argmax_sub_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -22267,67 +20795,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VSUBPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -22408,7 +20875,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -22489,7 +20956,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -22591,16 +21058,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -22854,58 +21319,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -22969,7 +21382,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -23033,7 +21446,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -23115,26 +21528,21 @@ TEXT ·argmax_sub_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -23315,67 +21723,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -23453,7 +21800,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -23531,7 +21878,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -23633,16 +21980,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -23896,58 +22241,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -24011,7 +22304,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -24075,7 +22368,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -24157,26 +22450,21 @@ TEXT ·argmax_sub_sv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -24357,67 +22645,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VSUBPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -24495,7 +22722,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -24573,7 +22800,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -24675,16 +22902,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -24950,58 +23175,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -25068,7 +23241,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -25135,7 +23308,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -25217,26 +23390,21 @@ TEXT ·argmin_sub_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -25421,67 +23589,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VSUBPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -25562,7 +23669,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -25643,7 +23750,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -25745,16 +23852,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -26008,58 +24113,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -26123,7 +24176,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -26187,7 +24240,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -26269,26 +24322,21 @@ TEXT ·argmin_sub_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -26469,67 +24517,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -26607,7 +24594,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -26685,7 +24672,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -26787,16 +24774,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -27050,58 +25035,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -27165,7 +25098,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -27229,7 +25162,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -27311,26 +25244,21 @@ TEXT ·argmin_sub_sv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -27511,67 +25439,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VSUBPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -27649,7 +25516,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -27727,7 +25594,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -27829,16 +25696,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -28076,56 +25941,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -28188,7 +26003,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -28251,7 +26066,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -28331,26 +26146,21 @@ TEXT ·prodothers_sub_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -28525,64 +26335,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VSUBPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -28659,7 +26411,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -28736,7 +26488,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -28835,16 +26587,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -29070,56 +26820,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29179,7 +26879,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29239,7 +26939,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -29319,26 +27019,21 @@ TEXT ·prodothers_sub_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -29509,64 +27204,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -29640,7 +27277,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -29714,7 +27351,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -29813,16 +27450,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -30048,56 +27683,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30157,7 +27742,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30217,7 +27802,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -30297,26 +27882,21 @@ TEXT ·prodothers_sub_sv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -30487,64 +28067,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R11), Y5
-	VSUBPS       Y5, Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -30618,7 +28140,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -30692,7 +28214,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -30792,16 +28314,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -30990,46 +28510,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VSUBPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -31072,7 +28552,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -31115,7 +28595,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -31189,16 +28669,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -31375,46 +28853,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VSUBPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -31454,7 +28892,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -31494,7 +28932,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -31568,16 +29006,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -31754,46 +29190,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R9), Y2
-	VSUBPS       Y2, Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -31833,7 +29229,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -31873,7 +29269,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -31946,16 +29342,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -32279,81 +29673,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL        (R14)(CX*4), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVL        (R13)(CX*4), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        8(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R15, BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       R15, R10
-	ADDQ        (SP), R10
-	VCVTPH2PS   (R9), Y2
-	VCVTPH2PS   (R10), Y3
-	VFMADD231PS Y3, Y2, Y1
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32442,7 +29761,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32531,7 +29850,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -38643,16 +35962,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -38918,58 +36235,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VMULPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -39036,7 +36301,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -39103,7 +36368,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -39185,26 +36450,21 @@ TEXT ·argmax_mul_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -39389,67 +36649,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VMULPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39530,7 +36729,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39611,7 +36810,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39713,16 +36912,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -39976,58 +37173,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -40091,7 +37236,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -40155,7 +37300,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -40237,26 +37382,21 @@ TEXT ·argmax_mul_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -40437,67 +37577,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VMULPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -40575,7 +37654,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -40653,7 +37732,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -40755,16 +37834,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -41030,58 +38107,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VMULPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -41148,7 +38173,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -41215,7 +38240,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -41297,26 +38322,21 @@ TEXT ·argmin_mul_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -41501,67 +38521,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VMULPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41642,7 +38601,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41723,7 +38682,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41825,16 +38784,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -42088,58 +39045,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -42203,7 +39108,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -42267,7 +39172,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -42349,26 +39254,21 @@ TEXT ·argmin_mul_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -42549,67 +39449,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VMULPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42687,7 +39526,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42765,7 +39604,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42867,16 +39706,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -43114,56 +39951,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VMULPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -43226,7 +40013,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -43289,7 +40076,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -43369,26 +40156,21 @@ TEXT ·prodothers_mul_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -43563,64 +40345,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VMULPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -43697,7 +40421,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -43774,7 +40498,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -43873,16 +40597,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -44108,56 +40830,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -44217,7 +40889,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -44277,7 +40949,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -44357,26 +41029,21 @@ TEXT ·prodothers_mul_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -44547,64 +41214,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VMULPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -44678,7 +41287,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -44752,7 +41361,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -44852,16 +41461,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -45050,46 +41657,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VMULPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -45132,7 +41699,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -45175,7 +41742,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -45249,16 +41816,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -45435,46 +42000,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VMULPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -45514,7 +42039,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -45554,7 +42079,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -45627,16 +42152,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -45974,82 +42497,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -46140,7 +42587,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -46231,7 +42678,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -46348,16 +42795,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -46683,82 +43128,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -46846,7 +43215,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -46934,7 +43303,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -47051,16 +43420,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -47386,82 +43753,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47549,7 +43840,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -47637,7 +43928,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -47754,16 +44045,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -48029,58 +44318,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -48147,7 +44384,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -48214,7 +44451,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -48296,26 +44533,21 @@ TEXT ·argmax_div_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -48500,67 +44732,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -48641,7 +44812,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -48722,7 +44893,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -48824,16 +44995,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -49087,58 +45256,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -49202,7 +45319,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -49266,7 +45383,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -49348,26 +45465,21 @@ TEXT ·argmax_div_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -49548,67 +45660,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VDIVPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -49686,7 +45737,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -49764,7 +45815,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -49866,16 +45917,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -50129,58 +46178,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -50244,7 +46241,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -50308,7 +46305,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -50390,26 +46387,21 @@ TEXT ·argmax_div_sv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -50590,67 +46582,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VDIVPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -50728,7 +46659,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -50806,7 +46737,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -50908,16 +46839,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -51183,58 +47112,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -51301,7 +47178,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -51368,7 +47245,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -51450,26 +47327,21 @@ TEXT ·argmin_div_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -51654,67 +47526,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -51795,7 +47606,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -51876,7 +47687,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -51978,16 +47789,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -52241,58 +48050,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -52356,7 +48113,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -52420,7 +48177,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -52502,26 +48259,21 @@ TEXT ·argmin_div_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -52702,67 +48454,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VDIVPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -52840,7 +48531,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -52918,7 +48609,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -53020,16 +48711,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -53283,58 +48972,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -53398,7 +49035,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -53462,7 +49099,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -53544,26 +49181,21 @@ TEXT ·argmin_div_sv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -53744,67 +49376,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VDIVPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -53882,7 +49453,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -53960,7 +49531,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -54062,16 +49633,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -54309,56 +49878,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -54421,7 +49940,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -54484,7 +50003,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -54564,26 +50083,21 @@ TEXT ·prodothers_div_vv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -54758,64 +50272,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VDIVPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -54892,7 +50348,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -54969,7 +50425,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -55068,16 +50524,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -55303,56 +50757,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -55412,7 +50816,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -55472,7 +50876,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -55552,26 +50956,21 @@ TEXT ·prodothers_div_vs_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -55742,64 +51141,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -55873,7 +51214,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -55947,7 +51288,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -56046,16 +51387,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -56281,56 +51620,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -56390,7 +51679,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -56450,7 +51739,7 @@ empty_2x2:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -56530,26 +51819,21 @@ TEXT ·prodothers_div_sv_f16_int32_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -56720,64 +52004,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R11), Y5
-	VDIVPS       Y5, Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -56851,7 +52077,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -56925,7 +52151,7 @@ empty_2x2:
 	VXORPS       X5, X5, X5
 	JMP          store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -57025,16 +52251,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -57223,46 +52447,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VDIVPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -57305,7 +52489,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -57348,7 +52532,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -57422,16 +52606,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -57608,46 +52790,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VDIVPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -57687,7 +52829,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -57727,7 +52869,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -57801,16 +52943,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -57987,46 +53127,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R9), Y2
-	VDIVPS       Y2, Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -58066,7 +53166,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -58106,7 +53206,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -68323,26 +63423,21 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -68542,84 +63637,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -68712,7 +63729,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -68805,7 +63822,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -68925,26 +63942,21 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_f16_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -69203,107 +64215,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVL        (R15)(CX*4), R9
-	IMULQ       R13, R9
-	ADDQ        R14, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R12), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R11), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -69424,7 +64335,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -69545,7 +64456,7 @@ average_2x2:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -70346,26 +65257,21 @@ TEXT ·sum_dlhs_add_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -70658,120 +65564,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VADDPS      Y5, Y4, Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R12), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -70909,7 +65701,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71047,7 +65839,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71208,26 +66000,21 @@ TEXT ·sum_dlhs_add_vs_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -71516,120 +66303,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VADDPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71764,7 +66437,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71899,7 +66572,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -72329,16 +67002,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -72631,71 +67302,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VCVTPH2PS  (R9), Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ R14, R8
-	ADDQ $0x04, DI
-	CMPQ DI, R15
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS (SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72772,7 +67378,7 @@ average_2x4:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72849,7 +67455,7 @@ average_2x2:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -73113,16 +67719,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -73269,37 +67873,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVL       (R12)(CX*4), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R11)(CX*4), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VCVTPH2PS  (R8), Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73329,7 +67902,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73359,7 +67932,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -73547,16 +68120,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -73893,82 +68464,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74057,7 +68552,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74146,7 +68641,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -74441,26 +68936,21 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -74666,85 +69156,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74839,7 +69250,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74934,7 +69345,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -75266,26 +69677,21 @@ TEXT ·sum_dlhs_sub_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -75578,120 +69984,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VSUBPS      Y5, Y4, Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R12), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -75829,7 +70121,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -75967,7 +70259,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -76128,26 +70420,21 @@ TEXT ·sum_drhs_sub_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -76452,122 +70739,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       176(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VCVTPH2PS  (R9), Y3
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VSUBPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMOVUPS    (R13), Y6
-	VDIVPS     Y4, Y6, Y4
-	VBLENDVPS  Y5, (R12), Y4, Y4
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -76709,7 +70880,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -76851,7 +71022,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -77014,26 +71185,21 @@ TEXT ·sum_dlhs_sub_vs_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -77322,120 +71488,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VSUBPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -77570,7 +71622,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -77705,7 +71757,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -78441,26 +72493,21 @@ TEXT ·sum_drhs_sub_sv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -78761,122 +72808,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R11), Y5
-	VSUBPS       Y5, Y3, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -79015,7 +72946,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -79154,7 +73085,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -79316,16 +73247,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -79693,92 +73622,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R11), Y2
-	VCVTPH2PS    (R9), Y3
-	VCVTPH2PS    (R10), Y4
-	VMULPS       Y2, Y4, Y4
-	VFMADD231PS  Y4, Y3, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -79879,7 +73722,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -79980,7 +73823,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -80113,16 +73956,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -80478,92 +74319,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VMULPS       Y2, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -80661,7 +74416,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -80759,7 +74514,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -81096,26 +74851,21 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -81349,97 +75099,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VCVTPH2PS    (R12), Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -81549,7 +75208,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -81659,7 +75318,7 @@ average_2x2:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -81790,26 +75449,21 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -82039,97 +75693,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R12), Y3
-	VCVTPH2PS    X3, Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VCVTPH2PS    (R11), Y5
-	VMULPS       Y3, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -82236,7 +75799,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -82343,7 +75906,7 @@ average_2x2:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -82718,26 +76281,21 @@ TEXT ·sum_dlhs_mul_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -83036,121 +76594,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VMULPS      Y3, Y5, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R13), Y7
-	VDIVPS      Y5, Y7, Y5
-	VBLENDVPS   Y6, (R12), Y5, Y5
-	VMULPS      Y5, Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -83290,7 +76733,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -83430,7 +76873,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -83592,26 +77035,21 @@ TEXT ·sum_drhs_mul_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -83910,121 +77348,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVL        (R9)(CX*4), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVL        (R11)(CX*4), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVL        (R12)(CX*4), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVL        (R13)(CX*4), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VMULPS      Y5, Y3, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R13), Y7
-	VDIVPS      Y5, Y7, Y5
-	VBLENDVPS   Y6, (R12), Y5, Y5
-	VMULPS      Y5, Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -84164,7 +77487,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -84304,7 +77627,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -84466,26 +77789,21 @@ TEXT ·sum_dlhs_mul_vs_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -84780,121 +78098,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VMULPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -85031,7 +78234,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -85168,7 +78371,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -85617,16 +78820,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -86051,96 +79252,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL       (R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R14)(CX*4), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      200(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       24(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       16(SP), R11
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCVTPH2PS  (R11), Y4
-	VDIVPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -86251,7 +79362,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -86362,7 +79473,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -86919,16 +80030,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -87341,96 +80450,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y4
-	VCVTPH2PS    (R11), Y5
-	VDIVPS       Y3, Y5, Y3
-	VMULPS       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -87538,7 +80557,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -87646,7 +80665,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -87785,16 +80804,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -88073,62 +81090,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R15, R9
-	ADDQ       (SP), R9
-	MOVQ       24(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       16(SP), R10
-	VCVTPH2PS  (R8), Y2
-	VCVTPH2PS  (R9), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCVTPH2PS  (R10), Y4
-	VDIVPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -88192,7 +81153,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -88256,7 +81217,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -88540,16 +81501,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -88816,62 +81775,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VPBROADCASTW (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y3, Y2, Y4
-	VCVTPH2PS    (R10), Y5
-	VDIVPS       Y3, Y5, Y3
-	VMULPS       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -88932,7 +81835,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -88993,7 +81896,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -89240,16 +82143,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -89631,93 +82532,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCVTPH2PS    (R11), Y4
-	VDIVPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -89820,7 +82634,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -89923,7 +82737,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -90064,16 +82878,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -90545,108 +83357,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCVTPH2PS    (R11), Y4
-	VDIVPS       Y4, Y3, Y3
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -90770,7 +83480,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -90894,7 +83604,7 @@ average_2x2:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -91043,16 +83753,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -91422,93 +84130,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VMULPS       Y2, Y4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -91608,7 +84229,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -91708,7 +84329,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -92313,16 +84934,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -92782,108 +85401,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VBROADCASTSS (R12), Y3
-	VCVTPH2PS    (R10), Y4
-	VDIVPS       Y4, Y2, Y5
-	VCVTPH2PS    (R11), Y6
-	VMULPS       Y3, Y6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -93004,7 +85521,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -93125,7 +85642,7 @@ average_2x2:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -93267,26 +85784,21 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -93520,97 +86032,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -93720,7 +86141,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -93830,7 +86251,7 @@ average_2x2:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -93967,26 +86388,21 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f16_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -94266,112 +86682,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y5, Y4, Y4
-	VCVTPH2PS    (R13), Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -94502,7 +86812,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -94633,7 +86943,7 @@ average_2x2:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -94779,26 +87089,21 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -95028,97 +87333,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R12), Y3
-	VCVTPH2PS    X3, Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VCVTPH2PS    (R11), Y5
-	VDIVPS       Y3, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -95225,7 +87439,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -95332,7 +87546,7 @@ average_2x2:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -95974,26 +88188,21 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f16_int32_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -96269,112 +88478,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y5, Y3, Y6
-	VCVTPH2PS    (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -96502,7 +88605,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -96630,7 +88733,7 @@ average_2x2:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -96784,26 +88887,21 @@ TEXT ·sum_dlhs_div_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -97108,122 +89206,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       176(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VCVTPH2PS  (R9), Y3
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VDIVPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y6
-	VMOVUPS    (R13), Y7
-	VDIVPS     Y4, Y7, Y4
-	VBLENDVPS  Y6, (R12), Y4, Y4
-	VMULPS     Y4, Y3, Y3
-	VDIVPS     Y5, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -97365,7 +89347,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -97507,7 +89489,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -97670,26 +89652,21 @@ TEXT ·sum_drhs_div_vv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -98006,124 +89983,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       176(AX), R9
-	MOVL       (R9)(CX*4), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVL       (R12)(CX*4), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVL       (R13)(CX*4), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VCVTPH2PS  (R9), Y3
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VDIVPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y6
-	VMOVUPS    (R13), Y7
-	VDIVPS     Y4, Y7, Y7
-	VBLENDVPS  Y6, (R12), Y7, Y6
-	VMULPS     Y6, Y3, Y3
-	VDIVPS     Y5, Y3, Y3
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -98269,7 +90128,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -98415,7 +90274,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -98580,26 +90439,21 @@ TEXT ·sum_dlhs_div_vs_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -98900,122 +90754,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VDIVPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -99154,7 +90892,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -99293,7 +91031,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -100050,26 +91788,21 @@ TEXT ·sum_drhs_div_sv_prod_f16_int32_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*4), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -100382,124 +92115,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R10), Y4
-	VDIVPS       Y4, Y3, Y5
-	VCVTPH2PS    (R11), Y6
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMOVUPS      (R13), Y8
-	VDIVPS       Y5, Y8, Y8
-	VBLENDVPS    Y7, (R12), Y8, Y7
-	VMULPS       Y7, Y6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -100642,7 +92257,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -100785,7 +92400,7 @@ average_2x2:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -100943,16 +92558,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -101255,82 +92868,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -101414,7 +92951,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -101498,7 +93035,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -101616,16 +93153,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -101793,47 +93328,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL         (R13)(CX*4), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVL         (R12)(CX*4), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y1
-	VCVTPH2PS    X1, Y1
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -101871,7 +93365,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -101909,7 +93403,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -101989,16 +93483,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -102343,92 +93835,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VBROADCASTSS (R11), Y3
-	VMULPS       Y3, Y2, Y2
-	VCVTPH2PS    (R9), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -102525,7 +93931,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -102622,7 +94028,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -102755,16 +94161,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -103100,93 +94504,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVL         (R14)(CX*4), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VBROADCASTSS (R11), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -103281,7 +94598,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -103376,7 +94693,7 @@ average_2x2:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x2
 
-tile6:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -103698,26 +95015,21 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -103942,97 +95254,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VPCMPEQD     Y3, Y2, Y2
-	VPBROADCASTW (R12), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R11), Y4
-	VMULPS       Y3, Y4, Y4
-	VANDPS       Y4, Y2, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -104136,7 +95357,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -104240,7 +95461,7 @@ average_2x2:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -104371,26 +95592,21 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_f16_int32_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -104603,97 +95819,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VPCMPEQD     Y3, Y2, Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R12), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VANDPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -104792,7 +95917,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -104891,7 +96016,7 @@ average_2x2:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -105256,26 +96381,21 @@ TEXT ·sum_dlhs_dot_vv_prod_f16_int32_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -105682,192 +96802,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R10)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X5, X5, X5
-
-group_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y6
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VCVTPH2PS   16(R12)(R8*2), Y6
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y6
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_1x8
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y6
-	VCVTPH2PS (R10)(R8*2), Y7
-	VMULPS    Y7, Y6, Y5
-	VANDPS    32(SP), Y5, Y5
-	VADDPS    Y5, Y4, Y4
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VBROADCASTSS (R13), Y6
-	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCVTPH2PS    (R10), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x04, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -106064,7 +96998,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -106261,7 +97195,7 @@ average_2x2:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -106510,26 +97444,21 @@ TEXT ·sum_drhs_dot_vv_prod_f16_int32_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -106936,192 +97865,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R10)(R8*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R12)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X5, X5, X5
-
-group_1x8:
-	VCVTPH2PS   (R10)(R8*2), Y6
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VCVTPH2PS   16(R10)(R8*2), Y6
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VCVTPH2PS   (R10)(R8*2), Y6
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_1x8
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y6
-	VCVTPH2PS (R12)(R8*2), Y7
-	VMULPS    Y7, Y6, Y5
-	VANDPS    32(SP), Y5, Y5
-	VADDPS    Y5, Y4, Y4
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VBROADCASTSS (R13), Y6
-	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCVTPH2PS    (R10), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x04, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -107318,7 +98061,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -107515,7 +98258,7 @@ average_2x2:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -107764,26 +98507,21 @@ TEXT ·sum_dlhs_dot_vs_prod_f16_int32_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*4), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -108166,182 +98904,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVL  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       72(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y6, Y8, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X7, X7, X7
-
-group_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y7
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y7, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_1x8
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y6, Y8, Y7
-	VANDPS    32(SP), Y7, Y7
-	VADDPS    Y7, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x04, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -108525,7 +99087,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -108709,7 +99271,7 @@ average_2x2:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x2
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -109206,16 +99768,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -109328,28 +99888,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	VMOVUPS   (R8), Y0
-	ADDQ      R9, R8
-	VCVTPS2PH $0x00, Y0, X0
-	TESTB     $0x04, 64(AX)
-	JNE       bypass_1x8
-	VMOVUPS   X0, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS X0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -109369,7 +99907,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -109389,7 +99927,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	VBROADCASTSS (R8), Y0
@@ -109438,16 +99976,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -109556,27 +100092,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -109603,7 +100118,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -109630,7 +100145,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVL         (R13)(CX*4), BX
@@ -109688,16 +100203,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -109827,30 +100340,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	VCVTPH2PS (R8), Y1
-	VADDPS    (R9), Y1, Y0
-	ADDQ      R10, R8
-	ADDQ      R11, R9
-	VCVTPS2PH $0x00, Y0, X0
-	TESTB     $0x04, 64(AX)
-	JNE       bypass_1x8
-	VMOVUPS   X0, (DI)
-
-next_1x8:
-	ADDQ R12, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS X0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -109877,7 +100366,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -109904,7 +100393,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	VPBROADCASTW (R8), Y1
@@ -109965,16 +100454,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -110128,38 +100615,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       112(AX), DI
-	MOVL       (DI)(CX*4), DI
-	IMULQ      R15, DI
-	ADDQ       (SP), DI
-	MOVL       (R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVL       (R12)(CX*4), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VCVTPH2PS  (R8), Y1
-	VADDPS     (R9), Y1, Y0
-	ADDQ       R14, R9
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -110202,7 +100657,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -110245,7 +100700,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         8(SP), BX
@@ -110309,16 +100764,14 @@ from1:
 	JMP  tile1
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
 
 tile0:
 	// Width 56 to 64.
@@ -110426,27 +100879,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	VCVTPH2PS (R8), Y0
-	ADDQ      R9, R8
-	TESTB     $0x04, 64(AX)
-	JNE       bypass_1x8
-	VMOVUPS   Y0, (DI)
-
-next_1x8:
-	ADDQ R10, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -110466,7 +100898,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 2 to 4.
 	MOVQ 56(AX), SI
 	SUBQ $0x02, SI
@@ -110486,7 +100918,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile6:
+tile5:
 	// Width 1.
 edge_1x1:
 	VPBROADCASTW (R8), Y0
@@ -110531,26 +100963,21 @@ TEXT ·map_additive_gos_f16_int32_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -110671,47 +101098,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R13)(CX*4), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R8), Y3
-	VCVTPH2PS    (R9), Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x11, Y3, Y0, Y4
-	VMULPS       Y2, Y3, Y5
-	VBLENDVPS    Y4, Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -110757,7 +101143,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -110803,7 +101189,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -110874,26 +101260,21 @@ TEXT ·map_additive_biased_ggos_f16_int32_avx2(SB), NOSPLIT, $24-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -111060,62 +101441,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R11), Y3
-	VCVTPH2PS    (R8), Y4
-	VCVTPH2PS    (R9), Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VCMPPS       $0x00, Y1, Y4, Y6
-	VMULPS       Y3, Y4, Y7
-	VBLENDVPS    Y6, Y4, Y7, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y2
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -111182,7 +101507,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -111249,7 +101574,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -111333,26 +101658,21 @@ TEXT ·map_d_additive_goss_f16_int32_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -111493,51 +101813,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVL         (R15)(CX*4), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R14)(CX*4), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R11), Y2
-	VCVTPH2PS    (R8), Y3
-	VCVTPH2PS    (R9), Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x11, Y3, Y0, Y3
-	VMOVUPS      (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPS       Y2, Y5, Y5
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -111590,7 +101865,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -111643,7 +101918,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -111723,26 +101998,21 @@ TEXT ·map_d_additive_biased_ggoss_f16_int32_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
 
 tile0:
 	// Width 24 to 32.
@@ -111943,69 +102213,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSS (R12), Y3
-	VCVTPH2PS    (R8), Y4
-	VCVTPH2PS    (R9), Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMOVUPS      (R11), Y6
-	VANDPS       Y6, Y5, Y7
-	VCMPPS       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y4
-	VADDPS       Y4, Y7, Y2
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -112084,7 +102291,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile3:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -112163,7 +102370,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1

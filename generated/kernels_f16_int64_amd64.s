@@ -1730,26 +1730,16 @@ TEXT ·argmax_copy_lhs_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -1902,55 +1892,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VCVTPH2PS  (R10), Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -2015,72 +1956,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R10
-	IMULQ        R11, R10
-	ADDQ         R12, R10
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VCMPPS       $0x16, Y2, Y7, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VCMPPS       $0x16, Y4, Y7, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -3061,26 +2937,16 @@ TEXT ·argmin_copy_lhs_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -3233,55 +3099,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VCVTPH2PS  (R10), Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -3346,72 +3163,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R10
-	IMULQ        R11, R10
-	ADDQ         R12, R10
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VCMPPS       $0x16, Y7, Y2, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VCMPPS       $0x16, Y7, Y4, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -3482,28 +3234,21 @@ TEXT ·prod_copy_lhs_vv_f16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -3682,44 +3427,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VCVTPH2PS  (R9), Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -3766,54 +3473,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R9
-	IMULQ        R10, R9
-	ADDQ         R11, R9
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -3881,26 +3541,16 @@ TEXT ·prodothers_copy_lhs_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -4043,52 +3693,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VCVTPH2PS  (R10), Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -4149,68 +3753,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R10
-	IMULQ        R11, R10
-	ADDQ         R12, R10
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y3, Y8
-	VBLENDVPS    Y7, Y2, Y8, Y3
-	VMULPS       Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y5, Y8
-	VBLENDVPS    Y7, Y4, Y8, Y5
-	VMULPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -4285,28 +3828,21 @@ TEXT ·map_copy_lhs_vv_f16_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -4436,34 +3972,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VCVTPH2PS  (R8), Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -4490,34 +3998,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R12)(CX*8), BX
-	IMULQ        R9, BX
-	ADDQ         R10, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R11)(CX*8), R8
-	IMULQ        R9, R8
-	ADDQ         R10, R8
-	VPBROADCASTD (R8), Y0
-	VCVTPH2PS    X0, Y0
-	VPBROADCASTD (R8)(SI*2), Y1
-	VCVTPH2PS    X1, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         R13, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R12)(CX*8), BX
@@ -4566,28 +4047,21 @@ TEXT ·sum_add_vv_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -4925,82 +4399,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5091,98 +4489,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -5287,28 +4594,21 @@ TEXT ·sum_add_vs_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -5634,82 +4934,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5797,95 +5021,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -5990,28 +5126,21 @@ TEXT ·max_add_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -6277,58 +5406,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -6395,74 +5472,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -6544,26 +5554,16 @@ TEXT ·argmax_add_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -6748,67 +5748,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VADDPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -6889,88 +5828,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y2, Y7, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y4, Y7, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -7060,28 +5918,21 @@ TEXT ·max_add_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -7335,58 +6186,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -7450,71 +6249,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -7596,26 +6331,16 @@ TEXT ·argmax_add_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -7796,67 +6521,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -7934,85 +6598,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -8102,28 +6688,21 @@ TEXT ·min_add_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -8389,58 +6968,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8507,74 +7034,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -8656,26 +7116,16 @@ TEXT ·argmin_add_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -8860,67 +7310,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VADDPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9001,88 +7390,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y2, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y4, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9172,28 +7480,21 @@ TEXT ·min_add_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -9447,58 +7748,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9562,71 +7811,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -9708,26 +7893,16 @@ TEXT ·argmin_add_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -9908,67 +8083,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -10046,85 +8160,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -10214,28 +8250,21 @@ TEXT ·prod_add_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -10473,56 +8502,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VADDPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -10585,70 +8564,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -10728,26 +8644,16 @@ TEXT ·prodothers_add_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -10922,64 +8828,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VADDPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -11056,84 +8904,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y3, Y8
-	VBLENDVPS    Y7, Y2, Y8, Y3
-	VMULPS       Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y5, Y8
-	VBLENDVPS    Y7, Y4, Y8, Y5
-	VMULPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -11220,28 +8991,21 @@ TEXT ·prod_add_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -11467,56 +9231,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VADDPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -11576,67 +9290,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -11716,26 +9370,16 @@ TEXT ·prodothers_add_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -11906,64 +9550,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VADDPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -12037,81 +9623,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -12199,28 +9711,21 @@ TEXT ·map_add_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -12409,46 +9914,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VADDPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -12491,50 +9956,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VADDPS       Y3, Y2, Y0
-	VPBROADCASTD (R8)(SI*2), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VADDPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -12596,28 +10018,21 @@ TEXT ·map_add_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -12794,46 +10209,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VADDPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -12873,47 +10248,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VADDPS       Y2, Y3, Y0
-	VPBROADCASTD (R8)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VADDPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -12974,28 +10309,21 @@ TEXT ·sum_sub_vv_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -13333,82 +10661,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -13499,98 +10751,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -13695,28 +10856,21 @@ TEXT ·sum_sub_vs_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -14042,82 +11196,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14205,95 +11283,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -14398,28 +11388,21 @@ TEXT ·sum_sub_sv_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -14745,82 +11728,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14908,95 +11815,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -15101,28 +11920,21 @@ TEXT ·max_sub_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -15388,58 +12200,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -15506,74 +12266,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -15655,26 +12348,16 @@ TEXT ·argmax_sub_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -15859,67 +12542,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VSUBPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16000,88 +12622,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y2, Y7, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y4, Y7, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16171,28 +12712,21 @@ TEXT ·max_sub_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -16446,58 +12980,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -16561,71 +13043,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -16707,26 +13125,16 @@ TEXT ·argmax_sub_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -16907,67 +13315,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -17045,85 +13392,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -17213,28 +13482,21 @@ TEXT ·max_sub_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -17488,58 +13750,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -17603,71 +13813,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -17749,26 +13895,16 @@ TEXT ·argmax_sub_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -17949,67 +14085,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VSUBPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -18087,85 +14162,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -18255,28 +14252,21 @@ TEXT ·min_sub_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -18542,58 +14532,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -18660,74 +14598,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -18809,26 +14680,16 @@ TEXT ·argmin_sub_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -19013,67 +14874,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VSUBPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -19154,88 +14954,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y2, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y4, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -19325,28 +15044,21 @@ TEXT ·min_sub_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -19600,58 +15312,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -19715,71 +15375,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -19861,26 +15457,16 @@ TEXT ·argmin_sub_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -20061,67 +15647,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -20199,85 +15724,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -20367,28 +15814,21 @@ TEXT ·min_sub_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -20642,58 +16082,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20757,71 +16145,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -20903,26 +16227,16 @@ TEXT ·argmin_sub_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -21103,67 +16417,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VSUBPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -21241,85 +16494,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -21409,28 +16584,21 @@ TEXT ·prod_sub_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -21668,56 +16836,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VSUBPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21780,70 +16898,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -21923,26 +16978,16 @@ TEXT ·prodothers_sub_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -22117,64 +17162,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VSUBPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -22251,84 +17238,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VSUBPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y3, Y8
-	VBLENDVPS    Y7, Y2, Y8, Y3
-	VMULPS       Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VSUBPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y5, Y8
-	VBLENDVPS    Y7, Y4, Y8, Y5
-	VMULPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -22415,28 +17325,21 @@ TEXT ·prod_sub_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -22662,56 +17565,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -22771,67 +17624,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -22911,26 +17704,16 @@ TEXT ·prodothers_sub_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -23101,64 +17884,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -23232,81 +17957,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VSUBPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VSUBPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -23393,28 +18044,21 @@ TEXT ·prod_sub_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -23640,56 +18284,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VSUBPS       Y3, Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -23749,67 +18343,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y4, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -23889,26 +18423,16 @@ TEXT ·prodothers_sub_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -24079,64 +18603,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R11), Y5
-	VSUBPS       Y5, Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -24210,81 +18676,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VSUBPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VSUBPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -24372,28 +18764,21 @@ TEXT ·map_sub_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -24582,46 +18967,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VSUBPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -24664,50 +19009,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VSUBPS       Y3, Y2, Y0
-	VPBROADCASTD (R8)(SI*2), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VSUBPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -24769,28 +19071,21 @@ TEXT ·map_sub_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -24967,46 +19262,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VSUBPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -25046,47 +19301,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VSUBPS       Y2, Y3, Y0
-	VPBROADCASTD (R8)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VSUBPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -25148,28 +19363,21 @@ TEXT ·map_sub_sv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -25346,46 +19554,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R9), Y2
-	VSUBPS       Y2, Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -25425,47 +19593,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VSUBPS       Y3, Y2, Y0
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VSUBPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -25526,28 +19654,21 @@ TEXT ·sum_mul_vv_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -25871,81 +19992,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ        (R14)(CX*8), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        (R13)(CX*8), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        8(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R15, BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       R15, R10
-	ADDQ        (SP), R10
-	VCVTPH2PS   (R9), Y2
-	VCVTPH2PS   (R10), Y3
-	VFMADD231PS Y3, Y2, Y1
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -26034,96 +20080,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y4, Y3, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y4, Y3, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -28917,28 +22874,21 @@ TEXT ·max_mul_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -29204,58 +23154,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VMULPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29322,74 +23220,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -29471,26 +23302,16 @@ TEXT ·argmax_mul_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -29675,67 +23496,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VMULPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -29816,88 +23576,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y2, Y7, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y4, Y7, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -29987,28 +23666,21 @@ TEXT ·max_mul_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -30262,58 +23934,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30377,71 +23997,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -30523,26 +24079,16 @@ TEXT ·argmax_mul_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -30723,67 +24269,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VMULPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -30861,85 +24346,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -31029,28 +24436,21 @@ TEXT ·min_mul_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -31316,58 +24716,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VMULPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -31434,74 +24782,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -31583,26 +24864,16 @@ TEXT ·argmin_mul_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -31787,67 +25058,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VMULPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -31928,88 +25138,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y2, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y4, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -32099,28 +25228,21 @@ TEXT ·min_mul_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -32374,58 +25496,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32489,71 +25559,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -32635,26 +25641,16 @@ TEXT ·argmin_mul_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -32835,67 +25831,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VMULPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -32973,85 +25908,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -33141,28 +25998,21 @@ TEXT ·prod_mul_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -33400,56 +26250,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VMULPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33512,70 +26312,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -33655,26 +26392,16 @@ TEXT ·prodothers_mul_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -33849,64 +26576,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VMULPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -33983,84 +26652,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y3, Y8
-	VBLENDVPS    Y7, Y2, Y8, Y3
-	VMULPS       Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y5, Y8
-	VBLENDVPS    Y7, Y4, Y8, Y5
-	VMULPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -34147,28 +26739,21 @@ TEXT ·prod_mul_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -34394,56 +26979,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -34503,67 +27038,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -34643,26 +27118,16 @@ TEXT ·prodothers_mul_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -34833,64 +27298,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VMULPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -34964,81 +27371,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -35126,28 +27459,21 @@ TEXT ·map_mul_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -35336,46 +27662,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VMULPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -35418,50 +27704,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y2, Y0
-	VPBROADCASTD (R8)(SI*2), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -35523,28 +27766,21 @@ TEXT ·map_mul_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -35721,46 +27957,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VMULPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -35800,47 +27996,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y2, Y3, Y0
-	VPBROADCASTD (R8)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -35901,28 +28057,21 @@ TEXT ·sum_div_vv_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -36260,82 +28409,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36426,98 +28499,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36622,28 +28604,21 @@ TEXT ·sum_div_vs_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -36969,82 +28944,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -37132,95 +29031,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -37325,28 +29136,21 @@ TEXT ·sum_div_sv_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -37672,82 +29476,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -37835,95 +29563,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -38028,28 +29668,21 @@ TEXT ·max_div_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -38315,58 +29948,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -38433,74 +30014,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -38582,26 +30096,16 @@ TEXT ·argmax_div_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -38786,67 +30290,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -38927,88 +30370,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y2, Y7, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y4, Y7, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39098,28 +30460,21 @@ TEXT ·max_div_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -39373,58 +30728,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -39488,71 +30791,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -39634,26 +30873,16 @@ TEXT ·argmax_div_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -39834,67 +31063,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VDIVPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39972,85 +31140,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -40140,28 +31230,21 @@ TEXT ·max_div_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -40415,58 +31498,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -40530,71 +31561,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -40676,26 +31643,16 @@ TEXT ·argmax_div_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -40876,67 +31833,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VDIVPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41014,85 +31910,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41182,28 +32000,21 @@ TEXT ·min_div_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -41469,58 +32280,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -41587,74 +32346,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y2, Y3, Y2
-	VORPS        Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -41736,26 +32428,16 @@ TEXT ·argmin_div_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -41940,67 +32622,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y5
-	VCVTPH2PS  (R11), Y6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42081,88 +32702,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y2, Y8
-	VCMPPS       $0x00, Y2, Y2, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y3, Y3
-	VBLENDVPS    Y8, Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x16, Y7, Y4, Y8
-	VCMPPS       $0x00, Y4, Y4, Y9
-	VANDPS       Y9, Y8, Y8
-	VBLENDVPS    Y8, Y6, Y5, Y5
-	VBLENDVPS    Y8, Y7, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42252,28 +32792,21 @@ TEXT ·min_div_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -42527,58 +33060,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -42642,71 +33123,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -42788,26 +33205,16 @@ TEXT ·argmin_div_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -42988,67 +33395,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R10), Y6
-	VDIVPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -43126,85 +33472,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R10), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -43294,28 +33562,21 @@ TEXT ·min_div_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -43569,58 +33830,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -43684,71 +33893,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -43830,26 +33975,16 @@ TEXT ·argmin_div_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -44030,67 +34165,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCVTPH2PS    (R11), Y6
-	VDIVPS       Y6, Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -44168,85 +34242,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTD (R11), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -44336,28 +34332,21 @@ TEXT ·prod_div_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -44595,56 +34584,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -44707,70 +34646,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -44850,26 +34726,16 @@ TEXT ·prodothers_div_vv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -45044,64 +34910,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VDIVPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -45178,84 +34986,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y3, Y8
-	VBLENDVPS    Y7, Y2, Y8, Y3
-	VMULPS       Y6, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMULPS       Y6, Y5, Y8
-	VBLENDVPS    Y7, Y4, Y8, Y5
-	VMULPS       Y6, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -45342,28 +35073,21 @@ TEXT ·prod_div_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -45589,56 +35313,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -45698,67 +35372,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -45838,26 +35452,16 @@ TEXT ·prodothers_div_vs_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -46028,64 +35632,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R10), Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -46159,81 +35705,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -46320,28 +35792,21 @@ TEXT ·prod_div_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -46567,56 +36032,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -46676,67 +36091,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VMULPS       Y4, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -46816,26 +36171,16 @@ TEXT ·prodothers_div_sv_f16_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -47006,64 +36351,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VCVTPH2PS    (R11), Y5
-	VDIVPS       Y5, Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -47137,81 +36424,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VPBROADCASTW (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -47299,28 +36512,21 @@ TEXT ·map_div_vv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -47509,46 +36715,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VCVTPH2PS  (R8), Y1
-	VCVTPH2PS  (R9), Y2
-	VDIVPS     Y2, Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -47591,50 +36757,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTD (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VDIVPS       Y3, Y2, Y0
-	VPBROADCASTD (R8)(SI*2), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -47696,28 +36819,21 @@ TEXT ·map_div_vs_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -47894,46 +37010,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R8), Y2
-	VDIVPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -47973,47 +37049,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VDIVPS       Y2, Y3, Y0
-	VPBROADCASTD (R8)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VDIVPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -48075,28 +37111,21 @@ TEXT ·map_div_sv_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -48273,46 +37302,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y1
-	VCVTPH2PS    X1, Y1
-	VCVTPH2PS    (R9), Y2
-	VDIVPS       Y2, Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -48352,47 +37341,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VDIVPS       Y3, Y2, Y0
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VDIVPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -54748,26 +43697,16 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -54967,84 +43906,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -55137,100 +43998,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -55350,26 +44118,16 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_f16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -55628,107 +44386,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        (R15)(CX*8), R9
-	IMULQ       R13, R9
-	ADDQ        R14, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R12), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R11), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -55849,128 +44506,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R11), X7
-	VMOVSD       (R12), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R11)(SI*4), X7
-	VMOVSD       (R12)(SI*4), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y2, Y2
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -56771,26 +45307,16 @@ TEXT ·sum_dlhs_add_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -57083,120 +45609,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VADDPS      Y5, Y4, Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R12), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -57334,145 +45746,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R12), X7
-	VMOVSD       (R13), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R12)(SI*4), X7
-	VMOVSD       (R13)(SI*4), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -57633,26 +45907,16 @@ TEXT ·sum_dlhs_add_vs_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -57941,120 +46205,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VADDPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -58189,142 +46339,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VADDPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VADDPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -58742,28 +46757,21 @@ TEXT ·sum_drhs_sub_vv_sum_f16_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -59056,71 +47064,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VCVTPH2PS  (R9), Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS (SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -59197,84 +47140,7 @@ average_2x4:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R9
-	IMULQ        R10, R9
-	ADDQ         R11, R9
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS (SP), Y1, Y1
-	VDIVPS (SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -59526,28 +47392,21 @@ TEXT ·map_drhs_sub_vv_sum_f16_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -59694,37 +47553,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VCVTPH2PS  (R8), Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -59754,37 +47582,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R12)(CX*8), BX
-	IMULQ        R9, BX
-	ADDQ         R10, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R11)(CX*8), R8
-	IMULQ        R9, R8
-	ADDQ         R10, R8
-	VPBROADCASTD (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       Y0, Y3, Y1
-	VPBROADCASTD (R8)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       Y0, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         R13, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -59960,28 +47758,21 @@ TEXT ·sum_drhs_sub_vv_mean_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -60318,82 +48109,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60482,96 +48197,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -60866,26 +48492,16 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -61091,85 +48707,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -61264,102 +48801,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -61691,26 +49133,16 @@ TEXT ·sum_dlhs_sub_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -62003,120 +49435,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VSUBPS      Y5, Y4, Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R12), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -62254,145 +49572,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R12), X7
-	VMOVSD       (R13), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R12)(SI*4), X7
-	VMOVSD       (R13)(SI*4), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -62553,26 +49733,16 @@ TEXT ·sum_drhs_sub_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -62877,122 +50047,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VCVTPH2PS  (R9), Y3
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VSUBPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMOVUPS    (R13), Y6
-	VDIVPS     Y4, Y6, Y4
-	VBLENDVPS  Y5, (R12), Y4, Y4
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -63134,149 +50188,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R12), X7
-	VMOVSD       (R13), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVSD       (R12)(SI*4), X7
-	VMOVSD       (R13)(SI*4), X8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -63439,26 +50351,16 @@ TEXT ·sum_dlhs_sub_vs_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -63747,120 +50649,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VSUBPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -63995,142 +50783,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -64866,26 +51519,16 @@ TEXT ·sum_drhs_sub_sv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -65186,122 +51829,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R11), Y5
-	VSUBPS       Y5, Y3, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -65440,146 +51967,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y6, Y4, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VSUBPS       Y6, Y4, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -65729,28 +52117,21 @@ TEXT ·sum_dlhs_mul_vv_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -66118,92 +52499,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R11), Y2
-	VCVTPH2PS    (R9), Y3
-	VCVTPH2PS    (R10), Y4
-	VMULPS       Y2, Y4, Y4
-	VFMADD231PS  Y4, Y3, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -66304,108 +52599,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R11), Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -66526,28 +52720,21 @@ TEXT ·sum_dlhs_mul_vs_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -66903,92 +53090,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VMULPS       Y2, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -67086,105 +53187,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -67521,26 +53524,16 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_f16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -67774,97 +53767,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VCVTPH2PS    (R12), Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -67974,117 +53876,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R12), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R12)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -68215,26 +54007,16 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_f16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -68464,97 +54246,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R12), Y3
-	VCVTPH2PS    X3, Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VCVTPH2PS    (R11), Y5
-	VMULPS       Y3, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -68661,114 +54352,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTW (R12), Y4
-	VCVTPH2PS    X4, Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -69143,26 +54727,16 @@ TEXT ·sum_dlhs_mul_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -69461,121 +55035,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VMULPS      Y3, Y5, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R13), Y7
-	VDIVPS      Y5, Y7, Y5
-	VBLENDVPS   Y6, (R12), Y5, Y5
-	VMULPS      Y5, Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -69715,147 +55174,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -70017,26 +55336,16 @@ TEXT ·sum_drhs_mul_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -70335,121 +55644,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  15(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VCVTPH2PS   (R9), Y3
-	VCVTPH2PS   (R10), Y4
-	VCVTPH2PS   (R11), Y5
-	VMULPS      Y5, Y3, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R13), Y7
-	VDIVPS      Y5, Y7, Y5
-	VBLENDVPS   Y6, (R12), Y5, Y5
-	VMULPS      Y5, Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -70589,147 +55783,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y6, Y4, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y6, Y4, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -70891,26 +55945,16 @@ TEXT ·sum_dlhs_mul_vs_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -71205,121 +56249,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VMULPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71456,144 +56385,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -72030,28 +56822,21 @@ TEXT ·sum_drhs_div_vv_sum_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -72476,96 +57261,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R14)(CX*8), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       16(SP), R11
-	VCVTPH2PS  (R9), Y2
-	VCVTPH2PS  (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCVTPH2PS  (R11), Y4
-	VDIVPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72676,118 +57371,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTD (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -73332,28 +57916,21 @@ TEXT ·sum_drhs_div_sv_sum_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -73766,96 +58343,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R10), Y3
-	VDIVPS       Y3, Y2, Y4
-	VCVTPH2PS    (R11), Y5
-	VDIVPS       Y3, Y5, Y3
-	VMULPS       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73963,115 +58450,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -74198,28 +58577,21 @@ TEXT ·map_drhs_div_vv_sum_f16_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -74498,62 +58870,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R13)(CX*8), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R15, R9
-	ADDQ       (SP), R9
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      232(AX), R10
-	ADDQ       16(SP), R10
-	VCVTPH2PS  (R8), Y2
-	VCVTPH2PS  (R9), Y3
-	VDIVPS     Y3, Y2, Y2
-	VCVTPH2PS  (R10), Y4
-	VDIVPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74617,71 +58933,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VPBROADCASTD (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y1
-	VPBROADCASTD (R8)(SI*2), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y3
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -74953,28 +59205,21 @@ TEXT ·map_drhs_div_sv_sum_f16_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -75241,62 +59486,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VPBROADCASTW (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VCVTPH2PS    (R9), Y3
-	VDIVPS       Y3, Y2, Y4
-	VCVTPH2PS    (R10), Y5
-	VDIVPS       Y3, Y5, Y3
-	VMULPS       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -75357,68 +59546,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VPBROADCASTW (R8), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y5
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VDIVPS       Y4, Y3, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -75653,28 +59781,21 @@ TEXT ·sum_dlhs_div_vv_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -76056,93 +60177,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCVTPH2PS    (R11), Y4
-	VDIVPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -76245,110 +60279,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -76477,28 +60408,21 @@ TEXT ·sum_drhs_div_vv_mean_f16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -76970,108 +60894,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R9), Y3
-	VMULPS       Y2, Y3, Y3
-	VCVTPH2PS    (R11), Y4
-	VDIVPS       Y4, Y3, Y3
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -77195,131 +61017,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VPBROADCASTD (R12), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VPBROADCASTD (R12)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -77456,28 +61154,21 @@ TEXT ·sum_dlhs_div_vs_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -77847,93 +61538,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VMULPS       Y2, Y4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -78033,107 +61637,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y3, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y3, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -78726,28 +62230,21 @@ TEXT ·sum_drhs_div_sv_mean_f16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -79207,108 +62704,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VBROADCASTSS (R12), Y3
-	VCVTPH2PS    (R10), Y4
-	VDIVPS       Y4, Y2, Y5
-	VCVTPH2PS    (R11), Y6
-	VMULPS       Y3, Y6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -79429,128 +62824,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VBROADCASTSS (R12), Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y3, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       Y4, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y3, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       Y4, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -79692,26 +62966,16 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_f16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -79945,97 +63209,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -80145,117 +63318,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R12), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R12)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -80392,26 +63455,16 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -80691,112 +63744,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VCVTPH2PS    (R11), Y4
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y5, Y4, Y4
-	VCVTPH2PS    (R13), Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -80927,138 +63874,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R12), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VPBROADCASTD (R13), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R12)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VPBROADCASTD (R13)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -81204,26 +64020,16 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_f16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -81453,97 +64259,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R12), Y3
-	VCVTPH2PS    X3, Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VCVTPH2PS    (R11), Y5
-	VDIVPS       Y3, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -81650,114 +64365,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTW (R12), Y4
-	VCVTPH2PS    X4, Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -82399,26 +65007,16 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f16_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -82694,112 +65292,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VCVTPH2PS    (R12), Y5
-	VDIVPS       Y5, Y3, Y6
-	VCVTPH2PS    (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -82927,135 +65419,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VPBROADCASTD (R12), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y4, Y7
-	VPBROADCASTD (R13), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VPBROADCASTD (R12)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y4, Y7
-	VPBROADCASTD (R13)(SI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -83209,26 +65573,16 @@ TEXT ·sum_dlhs_div_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -83533,122 +65887,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VCVTPH2PS  (R9), Y3
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VDIVPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y6
-	VMOVUPS    (R13), Y7
-	VDIVPS     Y4, Y7, Y4
-	VBLENDVPS  Y6, (R12), Y4, Y4
-	VMULPS     Y4, Y3, Y3
-	VDIVPS     Y5, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -83790,149 +66028,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y5, Y9, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VDIVPS       Y6, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y5, Y9, Y5
-	VBLENDVPS    Y7, Y8, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VDIVPS       Y6, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -84095,26 +66191,16 @@ TEXT ·sum_drhs_div_vv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -84431,124 +66517,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VCVTPH2PS  (R9), Y3
-	VCVTPH2PS  (R10), Y4
-	VCVTPH2PS  (R11), Y5
-	VDIVPS     Y5, Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y6
-	VMOVUPS    (R13), Y7
-	VDIVPS     Y4, Y7, Y7
-	VBLENDVPS  Y6, (R12), Y7, Y6
-	VMULPS     Y6, Y3, Y3
-	VDIVPS     Y5, Y3, Y3
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -84694,153 +66662,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y5, Y9, Y9
-	VBLENDVPS    Y7, Y8, Y9, Y7
-	VMULPS       Y7, Y4, Y4
-	VDIVPS       Y6, Y4, Y4
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R11)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y5, Y9, Y9
-	VBLENDVPS    Y7, Y8, Y9, Y7
-	VMULPS       Y7, Y4, Y4
-	VDIVPS       Y6, Y4, Y4
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -85005,26 +66827,16 @@ TEXT ·sum_dlhs_div_vs_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -85325,122 +67137,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R9), Y4
-	VCVTPH2PS    (R10), Y5
-	VDIVPS       Y3, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VBLENDVPS    Y6, (R12), Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -85579,146 +67275,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R10)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VDIVPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -86475,26 +68032,16 @@ TEXT ·sum_drhs_div_sv_prod_f16_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -86807,124 +68354,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R10), Y4
-	VDIVPS       Y4, Y3, Y5
-	VCVTPH2PS    (R11), Y6
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMOVUPS      (R13), Y8
-	VDIVPS       Y5, Y8, Y8
-	VBLENDVPS    Y7, (R12), Y8, Y7
-	VMULPS       Y7, Y6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -87067,150 +68496,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VPBROADCASTW (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y4, Y6
-	VPBROADCASTD (R11), Y7
-	VCVTPH2PS    X7, Y7
-	VCMPPS       $0x00, Y1, Y6, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y6, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y8
-	VMULPS       Y8, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VDIVPS       Y5, Y4, Y6
-	VPBROADCASTD (R11)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VCMPPS       $0x00, Y1, Y6, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y6, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y8
-	VMULPS       Y8, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -87356,28 +68642,21 @@ TEXT ·sum_dlhs_dot_vs_sum_f16_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -87680,82 +68959,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -87839,91 +69042,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -88029,28 +69148,21 @@ TEXT ·map_drhs_dot_sv_sum_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -88218,47 +69330,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y1
-	VCVTPH2PS    X1, Y1
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -88296,45 +69367,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VPBROADCASTW (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      Y2, Y0
-	VMOVUPS      Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -88402,28 +69435,21 @@ TEXT ·sum_dlhs_dot_vv_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -88768,92 +69794,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R10), Y2
-	VCVTPH2PS    X2, Y2
-	VBROADCASTSS (R11), Y3
-	VMULPS       Y3, Y2, Y2
-	VCVTPH2PS    (R9), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -88950,104 +69890,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VBROADCASTSS (R11), Y4
-	VMULPS       Y4, Y3, Y3
-	VPBROADCASTD (R9), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VPBROADCASTD (R9)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -89168,28 +70011,21 @@ TEXT ·sum_dlhs_dot_vs_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -89525,93 +70361,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y2
-	VCVTPH2PS    X2, Y2
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VBROADCASTSS (R11), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -89706,102 +70455,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VPBROADCASTW (R9), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -90123,26 +70777,16 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_f16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -90367,97 +71011,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VPCMPEQD     Y3, Y2, Y2
-	VPBROADCASTW (R12), Y3
-	VCVTPH2PS    X3, Y3
-	VCVTPH2PS    (R11), Y4
-	VMULPS       Y3, Y4, Y4
-	VANDPS       Y4, Y2, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -90561,111 +71114,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     Y4, Y3, Y3
-	VPBROADCASTW (R12), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y4, Y5, Y5
-	VANDPS       Y5, Y3, Y5
-	VADDPS       Y5, Y1, Y1
-	VPBROADCASTD (R11)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y4, Y5, Y5
-	VANDPS       Y5, Y3, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -90796,26 +71245,16 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_f16_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -91028,97 +71467,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VPCMPEQD     Y3, Y2, Y2
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R12), Y4
-	VCVTPH2PS    X4, Y4
-	VMULPS       Y4, Y3, Y3
-	VANDPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -91217,106 +71565,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     Y4, Y3, Y3
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R12), Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -91681,26 +71930,16 @@ TEXT ·sum_dlhs_dot_vv_prod_f16_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -92107,192 +72346,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R10)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X5, X5, X5
-
-group_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y6
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VCVTPH2PS   16(R12)(R8*2), Y6
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y6
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_1x8
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y6
-	VCVTPH2PS (R10)(R8*2), Y7
-	VMULPS    Y7, Y6, Y5
-	VANDPS    32(SP), Y5, Y5
-	VADDPS    Y5, Y4, Y4
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VBROADCASTSS (R13), Y6
-	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCVTPH2PS    (R10), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -92489,204 +72542,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X6, X6, X6
-
-group_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VCVTPH2PS   16(R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y6, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	ADDQ        $0x08, R8
-
-tail_2x2:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_2x2
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y7
-	VCVTPH2PS (R10)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_2x2:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R9)
-	VMOVSD X3, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X2
-	VMOVSD       (R9)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y2, Y2
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -92935,26 +72791,16 @@ TEXT ·sum_drhs_dot_vv_prod_f16_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -93361,192 +73207,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R10)(R8*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R12)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X5, X5, X5
-
-group_1x8:
-	VCVTPH2PS   (R10)(R8*2), Y6
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VCVTPH2PS   16(R10)(R8*2), Y6
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VCVTPH2PS   (R10)(R8*2), Y6
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_1x8
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y6
-	VCVTPH2PS (R12)(R8*2), Y7
-	VMULPS    Y7, Y6, Y5
-	VANDPS    32(SP), Y5, Y5
-	VADDPS    Y5, Y4, Y4
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VBROADCASTSS (R13), Y6
-	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VCVTPH2PS    (R10), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -93743,204 +73403,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*2)
-	ADDQ       $0x20, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*2)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VPBROADCASTW (R10)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X6, X6, X6
-
-group_2x2:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y6, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	ADDQ        $0x08, R8
-
-tail_2x2:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_2x2
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y7
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_2x2:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R9)
-	VMOVSD X3, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X2
-	VMOVSD       (R9)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y2, Y2
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -94189,26 +73652,16 @@ TEXT ·sum_dlhs_dot_vs_prod_f16_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -94591,182 +74044,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y6, Y8, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X7, X7, X7
-
-group_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y7
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y7, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_1x8
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y6, Y8, Y7
-	VANDPS    32(SP), Y7, Y7
-	VADDPS    Y7, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -94950,191 +74227,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R11), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y9
-	VCVTPH2PS    X9, Y9
-	VFMADD231PS  Y7, Y9, Y6
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X8, X8, X8
-
-group_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
-	VCVTPH2PS   16(R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y8
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y8, Y6, Y6
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
-	ADDQ        $0x08, R8
-
-tail_2x2:
-	CMPQ      R8, 8(SP)
-	JEQ       reduce_2x2
-	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y9
-	VMULPS    Y7, Y9, Y8
-	VANDPS    32(SP), Y8, Y8
-	VADDPS    Y8, Y6, Y6
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-
-summed_2x2:
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VBROADCASTSS (R13), Y8
-	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R9)
-	VMOVSD X3, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X2
-	VMOVSD       (R9)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y2, Y2
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -95622,28 +74715,21 @@ TEXT ·map_scatter_s_f16_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ  BX, R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -95752,27 +74838,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -95799,34 +74864,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 2(BX)(SI*2)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVSD     (R8), X0
-	VMOVSD     (R8)(SI*4), X1
-	ADDQ       R9, R8
-	VCVTPS2PH  $0x00, Y0, X0
-	VCVTPS2PH  $0x00, Y1, X1
-	VMOVSS     X0, (DI)
-	VMOVSS     X1, (DI)(SI*2)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -95877,28 +74915,21 @@ TEXT ·map_scatter_add_gs_f16_int64_avx2(SB), NOSPLIT, $16-8
 	MOVQ  BX, 8(SP)
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -96052,38 +75083,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       112(AX), DI
-	MOVQ       (DI)(CX*8), DI
-	IMULQ      R15, DI
-	ADDQ       (SP), DI
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 15(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VCVTPH2PS  (R8), Y1
-	VADDPS     (R9), Y1, Y0
-	ADDQ       R14, R9
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVUPS    X0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -96126,50 +75125,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         112(AX), DI
-	MOVQ         (DI)(CX*8), DI
-	IMULQ        R15, DI
-	ADDQ         (SP), DI
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	VPBROADCASTD (R8), Y2
-	VCVTPH2PS    X2, Y2
-	VMOVSD       (R9), X3
-	VADDPS       Y3, Y2, Y0
-	VPBROADCASTD (R8)(SI*2), Y2
-	VCVTPH2PS    X2, Y2
-	VMOVSD       (R9)(SI*4), X3
-	VADDPS       Y3, Y2, Y1
-	ADDQ         R14, R9
-	VCVTPS2PH    $0x00, Y0, X0
-	VCVTPS2PH    $0x00, Y1, X1
-	VMOVSS       X0, (DI)
-	VMOVSS       X1, (DI)(SI*2)
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         8(SP), BX
@@ -96232,26 +75188,16 @@ TEXT ·map_additive_gos_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -96372,47 +75318,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R10), Y2
-	VCVTPH2PS    (R8), Y3
-	VCVTPH2PS    (R9), Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x11, Y3, Y0, Y4
-	VMULPS       Y2, Y3, Y5
-	VBLENDVPS    Y4, Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -96458,53 +75363,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R10), Y3
-	VPBROADCASTD (R8), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMULPS       Y3, Y4, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y1
-	VPBROADCASTD (R8)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMULPS       Y3, Y4, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y2
-	ADDQ         232(AX), R10
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -96575,26 +75434,16 @@ TEXT ·map_additive_biased_ggos_f16_int64_avx2(SB), NOSPLIT, $24-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -96761,62 +75610,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R11), Y3
-	VCVTPH2PS    (R8), Y4
-	VCVTPH2PS    (R9), Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VCMPPS       $0x00, Y1, Y4, Y6
-	VMULPS       Y3, Y4, Y7
-	VBLENDVPS    Y6, Y4, Y7, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y2
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -96883,74 +75676,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R11), Y4
-	VPBROADCASTD (R8), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R9), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMULPS       Y4, Y5, Y8
-	VBLENDVPS    Y7, Y5, Y8, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y2
-	VPBROADCASTD (R8)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R9)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMULPS       Y4, Y5, Y8
-	VBLENDVPS    Y7, Y5, Y8, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y3
-	ADDQ         264(AX), R11
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -97034,26 +75760,16 @@ TEXT ·map_d_additive_goss_f16_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -97194,51 +75910,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R11), Y2
-	VCVTPH2PS    (R8), Y3
-	VCVTPH2PS    (R9), Y4
-	VADDPS       Y4, Y3, Y3
-	VCMPPS       $0x11, Y3, Y0, Y3
-	VMOVUPS      (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPS       Y2, Y5, Y5
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -97291,60 +75962,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R11), Y3
-	VPBROADCASTD (R8), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9), Y5
-	VCVTPH2PS    X5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y4
-	VMOVSD       (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y1
-	VPBROADCASTD (R8)(SI*2), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTD (R9)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y4
-	VMOVSD       (R10)(SI*4), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y2
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -97424,26 +76042,16 @@ TEXT ·map_d_additive_biased_ggoss_f16_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -97644,69 +76252,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   15(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSS (R12), Y3
-	VCVTPH2PS    (R8), Y4
-	VCVTPH2PS    (R9), Y5
-	VCVTPH2PS    (R10), Y6
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMOVUPS      (R11), Y6
-	VANDPS       Y6, Y5, Y7
-	VCMPPS       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y4
-	VADDPS       Y4, Y7, Y2
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -97785,86 +76330,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   2(BX)(SI*2)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSS (R12), Y4
-	VPBROADCASTD (R8), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R9), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVSD       (R11), X7
-	VANDPS       Y7, Y6, Y8
-	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
-	VADDPS       Y5, Y8, Y2
-	VPBROADCASTD (R8)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VPBROADCASTD (R9)(SI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTD (R10)(SI*2), Y7
-	VCVTPH2PS    X7, Y7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVSD       (R11)(SI*4), X7
-	VANDPS       Y7, Y6, Y8
-	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
-	VADDPS       Y5, Y8, Y3
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1

@@ -2045,26 +2045,16 @@ TEXT ·argmax_copy_lhs_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -2218,55 +2208,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -2329,70 +2270,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVSD     (R10), X7
-	VCMPPS     $0x16, Y2, Y7, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VCMPPS     $0x16, Y4, Y7, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -3365,26 +3243,16 @@ TEXT ·argmin_copy_lhs_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -3538,55 +3406,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -3649,70 +3468,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVSD     (R10), X7
-	VCMPPS     $0x16, Y7, Y2, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VCMPPS     $0x16, Y7, Y4, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -3782,28 +3538,21 @@ TEXT ·prod_copy_lhs_vv_f32_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -3971,43 +3720,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMULPS     (R9), Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -4052,52 +3764,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMOVSD     (R9), X3
-	VMULPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMULPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -4164,26 +3831,16 @@ TEXT ·prodothers_copy_lhs_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -4327,52 +3984,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -4431,66 +4042,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVSD     (R10), X6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y3, Y8
-	VBLENDVPS  Y7, Y2, Y8, Y3
-	VMULPS     Y6, Y2, Y2
-	VMOVSD     (R10)(SI*4), X6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y5, Y8
-	VBLENDVPS  Y7, Y4, Y8, Y5
-	VMULPS     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   R15, R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, (SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -4564,28 +4116,21 @@ TEXT ·map_copy_lhs_vv_f32_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -4718,34 +4263,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVUPS    (R8), Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -4770,32 +4287,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVSD     (R8), X0
-	VMOVSD     (R8)(SI*4), X1
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R12)(CX*8), BX
@@ -4843,28 +4335,21 @@ TEXT ·sum_add_vv_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -5194,81 +4679,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPS     (R9), Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -5355,94 +4765,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VADDPS     Y4, Y3, Y3
-	VADDPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VADDPS     Y4, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -5545,28 +4868,21 @@ TEXT ·sum_add_vs_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -5878,80 +5194,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VADDPS       (R9), Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -6036,92 +5278,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VADDPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VADDPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -6224,28 +5381,21 @@ TEXT ·max_add_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -6503,57 +5653,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPS     (R9), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -6616,70 +5715,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -6759,26 +5795,16 @@ TEXT ·argmax_add_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -6959,66 +5985,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VADDPS     (R10), Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -7095,84 +6061,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VADDPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y2, Y7, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VADDPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y4, Y7, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -7260,28 +6149,21 @@ TEXT ·max_add_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -7521,56 +6403,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VADDPS       (R9), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -7631,68 +6463,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -7772,26 +6543,16 @@ TEXT ·argmax_add_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -7965,65 +6726,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VADDPS       (R10), Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -8098,82 +6800,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -8261,28 +6888,21 @@ TEXT ·min_add_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -8540,57 +7160,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPS     (R9), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -8653,70 +7222,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -8796,26 +7302,16 @@ TEXT ·argmin_add_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -8996,66 +7492,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VADDPS     (R10), Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9132,84 +7568,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VADDPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y2, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VADDPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y4, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -9297,28 +7656,21 @@ TEXT ·min_add_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -9558,56 +7910,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VADDPS       (R9), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -9668,68 +7970,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VADDPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -9809,26 +8050,16 @@ TEXT ·argmin_add_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -10002,65 +8233,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VADDPS       (R10), Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -10135,82 +8307,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VADDPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -10298,28 +8395,21 @@ TEXT ·prod_add_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -10549,55 +8639,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPS     (R9), Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -10656,66 +8697,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VADDPS     Y4, Y3, Y3
-	VMULPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VADDPS     Y4, Y3, Y3
-	VMULPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -10793,26 +8775,16 @@ TEXT ·prodothers_add_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -10983,63 +8955,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y4
-	VADDPS     (R10), Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -11112,80 +9027,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X6
-	VMOVSD     (R11), X7
-	VADDPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y3, Y8
-	VBLENDVPS  Y7, Y2, Y8, Y3
-	VMULPS     Y6, Y2, Y2
-	VMOVSD     (R10)(SI*4), X6
-	VMOVSD     (R11)(SI*4), X7
-	VADDPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y5, Y8
-	VBLENDVPS  Y7, Y4, Y8, Y5
-	VMULPS     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -11270,28 +9112,21 @@ TEXT ·prod_add_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -11503,54 +9338,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VADDPS       (R9), Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -11607,64 +9394,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VADDPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VADDPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -11742,26 +9472,16 @@ TEXT ·prodothers_add_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -11925,62 +9645,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y4
-	VADDPS       (R10), Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -12051,78 +9715,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y6
-	VMOVSD       (R10), X7
-	VADDPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VMOVSD       (R10)(SI*4), X7
-	VADDPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -12208,28 +9801,21 @@ TEXT ·map_add_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -12410,45 +9996,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y1
-	VADDPS     (R8), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -12487,46 +10034,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVSD     (R8), X2
-	VMOVSD     (R9), X3
-	VADDPS     Y3, Y2, Y0
-	VMOVSD     (R8)(SI*4), X2
-	VMOVSD     (R9)(SI*4), X3
-	VADDPS     Y3, Y2, Y1
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -12586,28 +10094,21 @@ TEXT ·map_add_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -12770,44 +10271,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y1
-	VADDPS       (R8), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -12844,44 +10307,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VADDPS       Y2, Y3, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VADDPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -12940,28 +10366,21 @@ TEXT ·sum_sub_vv_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -13291,81 +10710,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPS     (R10), Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -13452,94 +10796,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VSUBPS     Y4, Y3, Y3
-	VADDPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VSUBPS     Y4, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -13642,28 +10899,21 @@ TEXT ·sum_sub_vs_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -13989,81 +11239,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14148,92 +11323,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VSUBPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VSUBPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -14336,28 +11426,21 @@ TEXT ·sum_sub_sv_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -14669,80 +11752,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VSUBPS       (R10), Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -14827,92 +11836,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VSUBPS       Y4, Y3, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VSUBPS       Y4, Y3, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -15015,28 +11939,21 @@ TEXT ·max_sub_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -15294,57 +12211,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPS     (R10), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -15407,70 +12273,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VSUBPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VSUBPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -15550,26 +12353,16 @@ TEXT ·argmax_sub_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -15750,66 +12543,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VSUBPS     (R11), Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -15886,84 +12619,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VSUBPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y2, Y7, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VSUBPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y4, Y7, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16051,28 +12707,21 @@ TEXT ·max_sub_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -16326,57 +12975,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -16437,68 +13035,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -16578,26 +13115,16 @@ TEXT ·argmax_sub_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -16777,66 +13304,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VMOVUPS      (R10), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -16911,82 +13378,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -17074,28 +13466,21 @@ TEXT ·max_sub_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -17335,56 +13720,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VSUBPS       (R10), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -17445,68 +13780,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -17586,26 +13860,16 @@ TEXT ·argmax_sub_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -17779,65 +14043,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y5
-	VSUBPS       (R11), Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -17912,82 +14117,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y7
-	VMOVSD       (R11), X8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R11)(SI*4), X8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -18075,28 +14205,21 @@ TEXT ·min_sub_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -18354,57 +14477,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPS     (R10), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -18467,70 +14539,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VSUBPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VSUBPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -18610,26 +14619,16 @@ TEXT ·argmin_sub_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -18810,66 +14809,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VSUBPS     (R11), Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -18946,84 +14885,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VSUBPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y2, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VSUBPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y4, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -19111,28 +14973,21 @@ TEXT ·min_sub_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -19386,57 +15241,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -19497,68 +15301,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -19638,26 +15381,16 @@ TEXT ·argmin_sub_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -19837,66 +15570,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VMOVUPS      (R10), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -19971,82 +15644,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VSUBPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -20134,28 +15732,21 @@ TEXT ·min_sub_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -20395,56 +15986,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VSUBPS       (R10), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -20505,68 +16046,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VSUBPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -20646,26 +16126,16 @@ TEXT ·argmin_sub_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -20839,65 +16309,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y5
-	VSUBPS       (R11), Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -20972,82 +16383,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y7
-	VMOVSD       (R11), X8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R11)(SI*4), X8
-	VSUBPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -21135,28 +16471,21 @@ TEXT ·prod_sub_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -21386,55 +16715,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPS     (R10), Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -21493,66 +16773,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VSUBPS     Y4, Y3, Y3
-	VMULPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VSUBPS     Y4, Y3, Y3
-	VMULPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -21630,26 +16851,16 @@ TEXT ·prodothers_sub_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -21820,63 +17031,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y4
-	VSUBPS     (R11), Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -21949,80 +17103,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X6
-	VMOVSD     (R11), X7
-	VSUBPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y3, Y8
-	VBLENDVPS  Y7, Y2, Y8, Y3
-	VMULPS     Y6, Y2, Y2
-	VMOVSD     (R10)(SI*4), X6
-	VMOVSD     (R11)(SI*4), X7
-	VSUBPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y5, Y8
-	VBLENDVPS  Y7, Y4, Y8, Y5
-	VMULPS     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -22107,28 +17188,21 @@ TEXT ·prod_sub_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -22354,55 +17428,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -22459,64 +17484,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VSUBPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VSUBPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -22594,26 +17562,16 @@ TEXT ·prodothers_sub_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -22783,63 +17741,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y4
-	VMOVUPS      (R10), Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -22910,78 +17811,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y6
-	VMOVSD       (R10), X7
-	VSUBPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VMOVSD       (R10)(SI*4), X7
-	VSUBPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -23066,28 +17896,21 @@ TEXT ·prod_sub_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -23299,54 +18122,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VSUBPS       (R10), Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -23403,64 +18178,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VSUBPS       Y4, Y3, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -23538,26 +18256,16 @@ TEXT ·prodothers_sub_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -23721,62 +18429,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y4
-	VSUBPS       (R11), Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -23847,78 +18499,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y6
-	VMOVSD       (R11), X7
-	VSUBPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VMOVSD       (R11)(SI*4), X7
-	VSUBPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -24004,28 +18585,21 @@ TEXT ·map_sub_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -24206,45 +18780,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), Y1
-	VSUBPS     (R9), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -24283,46 +18818,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVSD     (R8), X2
-	VMOVSD     (R9), X3
-	VSUBPS     Y3, Y2, Y0
-	VMOVSD     (R8)(SI*4), X2
-	VMOVSD     (R9)(SI*4), X3
-	VSUBPS     Y3, Y2, Y1
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -24382,28 +18878,21 @@ TEXT ·map_sub_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -24580,45 +19069,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y1
-	VMOVUPS      (R8), Y2
-	VSUBPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -24655,44 +19105,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VSUBPS       Y2, Y3, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VSUBPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -24752,28 +19165,21 @@ TEXT ·map_sub_sv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -24936,44 +19342,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y1
-	VSUBPS       (R9), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -25010,44 +19378,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y2
-	VMOVSD       (R9), X3
-	VSUBPS       Y3, Y2, Y0
-	VMOVSD       (R9)(SI*4), X3
-	VSUBPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -25106,28 +19437,21 @@ TEXT ·sum_mul_vv_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -25443,80 +19767,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ        (R14)(CX*8), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        (R13)(CX*8), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        8(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R15, BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       R15, R10
-	ADDQ        (SP), R10
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y1
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -25601,92 +19851,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ        (R14)(CX*8), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        (R13)(CX*8), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        8(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R15, BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       R15, R10
-	ADDQ        (SP), R10
-	VMOVSD      (R9), X3
-	VMOVSD      (R10), X4
-	VFMADD231PS Y4, Y3, Y1
-	VMOVSD      (R9)(SI*4), X3
-	VMOVSD      (R10)(SI*4), X4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -28342,28 +22507,21 @@ TEXT ·max_mul_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -28621,57 +22779,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VMULPS     (R9), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -28734,70 +22841,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VMULPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VMULPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -28877,26 +22921,16 @@ TEXT ·argmax_mul_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -29077,66 +23111,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VMULPS     (R10), Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -29213,84 +23187,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VMULPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y2, Y7, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VMULPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y4, Y7, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -29378,28 +23275,21 @@ TEXT ·max_mul_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -29639,56 +23529,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMULPS       (R9), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -29749,68 +23589,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -29890,26 +23669,16 @@ TEXT ·argmax_mul_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -30083,65 +23852,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VMULPS       (R10), Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -30216,82 +23926,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -30379,28 +24014,21 @@ TEXT ·min_mul_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -30658,57 +24286,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VMULPS     (R9), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -30771,70 +24348,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VMULPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VMULPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -30914,26 +24428,16 @@ TEXT ·argmin_mul_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -31114,66 +24618,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VMULPS     (R10), Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -31250,84 +24694,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VMULPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y2, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VMULPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y4, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -31415,28 +24782,21 @@ TEXT ·min_mul_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -31676,56 +25036,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMULPS       (R9), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -31786,68 +25096,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMULPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -31927,26 +25176,16 @@ TEXT ·argmin_mul_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -32120,65 +25359,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VMULPS       (R10), Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -32253,82 +25433,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VMULPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -32416,28 +25521,21 @@ TEXT ·prod_mul_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -32667,55 +25765,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VMULPS     (R9), Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -32774,66 +25823,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VMULPS     Y4, Y3, Y3
-	VMULPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VMULPS     Y4, Y3, Y3
-	VMULPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -32911,26 +25901,16 @@ TEXT ·prodothers_mul_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -33101,63 +26081,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y4
-	VMULPS     (R10), Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -33230,80 +26153,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X6
-	VMOVSD     (R11), X7
-	VMULPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y3, Y8
-	VBLENDVPS  Y7, Y2, Y8, Y3
-	VMULPS     Y6, Y2, Y2
-	VMOVSD     (R10)(SI*4), X6
-	VMOVSD     (R11)(SI*4), X7
-	VMULPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y5, Y8
-	VBLENDVPS  Y7, Y4, Y8, Y5
-	VMULPS     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -33388,28 +26238,21 @@ TEXT ·prod_mul_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -33621,54 +26464,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMULPS       (R9), Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -33725,64 +26520,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VMULPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMULPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -33860,26 +26598,16 @@ TEXT ·prodothers_mul_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -34043,62 +26771,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y4
-	VMULPS       (R10), Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -34169,78 +26841,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y6
-	VMOVSD       (R10), X7
-	VMULPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VMOVSD       (R10)(SI*4), X7
-	VMULPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -34326,28 +26927,21 @@ TEXT ·map_mul_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -34528,45 +27122,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y1
-	VMULPS     (R8), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -34605,46 +27160,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVSD     (R8), X2
-	VMOVSD     (R9), X3
-	VMULPS     Y3, Y2, Y0
-	VMOVSD     (R8)(SI*4), X2
-	VMOVSD     (R9)(SI*4), X3
-	VMULPS     Y3, Y2, Y1
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -34704,28 +27220,21 @@ TEXT ·map_mul_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -34888,44 +27397,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y1
-	VMULPS       (R8), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -34962,44 +27433,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VMULPS       Y2, Y3, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VMULPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -35058,28 +27492,21 @@ TEXT ·sum_div_vv_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -35409,81 +27836,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPS     (R10), Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -35570,94 +27922,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VDIVPS     Y4, Y3, Y3
-	VADDPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VDIVPS     Y4, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -35760,28 +28025,21 @@ TEXT ·sum_div_vs_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -36107,81 +28365,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36266,92 +28449,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -36454,28 +28552,21 @@ TEXT ·sum_div_sv_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -36787,80 +28878,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VDIVPS       (R10), Y2, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -36945,92 +28962,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VDIVPS       Y4, Y3, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VDIVPS       Y4, Y3, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -37133,28 +29065,21 @@ TEXT ·max_div_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -37412,57 +29337,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPS     (R10), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMAXPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -37525,70 +29399,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VDIVPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VDIVPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMAXPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -37668,26 +29479,16 @@ TEXT ·argmax_div_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -37868,66 +29669,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VDIVPS     (R11), Y5, Y5
-	VCMPPS     $0x16, Y2, Y5, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -38004,84 +29745,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VDIVPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y2, Y7, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VDIVPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y4, Y7, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -38169,28 +29833,21 @@ TEXT ·max_div_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -38444,57 +30101,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -38555,68 +30161,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -38696,26 +30241,16 @@ TEXT ·argmax_div_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -38895,66 +30430,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VMOVUPS      (R10), Y6
-	VDIVPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39029,82 +30504,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -39192,28 +30592,21 @@ TEXT ·max_div_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -39453,56 +30846,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VDIVPS       (R10), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMAXPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -39563,68 +30906,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMAXPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 
@@ -39704,26 +30986,16 @@ TEXT ·argmax_div_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -39897,65 +31169,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y5
-	VDIVPS       (R11), Y5, Y6
-	VCMPPS       $0x16, Y2, Y6, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -40030,82 +31243,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y7
-	VMOVSD       (R11), X8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y2, Y8, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R11)(SI*4), X8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y4, Y8, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -40193,28 +31331,21 @@ TEXT ·min_div_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -40472,57 +31603,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPS     (R10), Y2, Y2
-	VCMPPS     $0x03, Y2, Y2, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -40585,70 +31665,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VDIVPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VDIVPS     Y4, Y3, Y3
-	VCMPPS     $0x03, Y3, Y3, Y4
-	VMINPS     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -40728,26 +31745,16 @@ TEXT ·argmin_div_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -40928,66 +31935,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VDIVPS     (R11), Y5, Y5
-	VCMPPS     $0x16, Y5, Y2, Y6
-	VCMPPS     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPS  Y6, Y4, Y3, Y3
-	VBLENDVPS  Y6, Y5, Y2, Y2
-	VPADDD     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41064,84 +32011,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X7
-	VMOVSD     (R11), X8
-	VDIVPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y2, Y8
-	VCMPPS     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y3, Y3
-	VBLENDVPS  Y8, Y7, Y2, Y2
-	VMOVSD     (R10)(SI*4), X7
-	VMOVSD     (R11)(SI*4), X8
-	VDIVPS     Y8, Y7, Y7
-	VCMPPS     $0x16, Y7, Y4, Y8
-	VCMPPS     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPS  Y8, Y6, Y5, Y5
-	VBLENDVPS  Y8, Y7, Y4, Y4
-	VPADDD     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -41229,28 +32099,21 @@ TEXT ·min_div_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -41504,57 +32367,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -41615,68 +32427,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -41756,26 +32507,16 @@ TEXT ·argmin_div_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -41955,66 +32696,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y5
-	VMOVUPS      (R10), Y6
-	VDIVPS       Y5, Y6, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42089,82 +32770,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y7
-	VMOVSD       (R10), X8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R10)(SI*4), X8
-	VDIVPS       Y7, Y8, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -42252,28 +32858,21 @@ TEXT ·min_div_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -42513,56 +33112,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VDIVPS       (R10), Y2, Y3
-	VCMPPS       $0x03, Y3, Y3, Y4
-	VMINPS       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -42623,68 +33172,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VDIVPS       Y4, Y3, Y4
-	VCMPPS       $0x03, Y4, Y4, Y5
-	VMINPS       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 
@@ -42764,26 +33252,16 @@ TEXT ·argmin_div_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -42957,65 +33435,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y5
-	VDIVPS       (R11), Y5, Y6
-	VCMPPS       $0x16, Y6, Y2, Y7
-	VCMPPS       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPS    Y7, Y4, Y3, Y3
-	VBLENDVPS    Y7, Y6, Y2, Y2
-	VPADDD       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -43090,82 +33509,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
-	VMOVUPS all_0000000100000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y7
-	VMOVSD       (R11), X8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y2, Y9
-	VCMPPS       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y3, Y3
-	VBLENDVPS    Y9, Y8, Y2, Y2
-	VMOVSD       (R11)(SI*4), X8
-	VDIVPS       Y8, Y7, Y8
-	VCMPPS       $0x16, Y8, Y4, Y9
-	VCMPPS       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPS    Y9, Y6, Y5, Y5
-	VBLENDVPS    Y9, Y8, Y4, Y4
-	VPADDD       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVUPS all_0000000100000001<>+0(SB), Y1
@@ -43253,28 +33597,21 @@ TEXT ·prod_div_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -43504,55 +33841,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPS     (R10), Y2, Y2
-	VMULPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -43611,66 +33899,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VDIVPS     Y4, Y3, Y3
-	VMULPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VDIVPS     Y4, Y3, Y3
-	VMULPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -43748,26 +33977,16 @@ TEXT ·prodothers_div_vv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -43938,63 +34157,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y4
-	VDIVPS     (R11), Y4, Y4
-	VCMPPS     $0x00, Y1, Y4, Y5
-	VMULPS     Y4, Y3, Y6
-	VBLENDVPS  Y5, Y2, Y6, Y3
-	VMULPS     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -44067,80 +34229,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVSD     (R10), X6
-	VMOVSD     (R11), X7
-	VDIVPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y3, Y8
-	VBLENDVPS  Y7, Y2, Y8, Y3
-	VMULPS     Y6, Y2, Y2
-	VMOVSD     (R10)(SI*4), X6
-	VMOVSD     (R11)(SI*4), X7
-	VDIVPS     Y7, Y6, Y6
-	VCMPPS     $0x00, Y1, Y6, Y7
-	VMULPS     Y6, Y5, Y8
-	VBLENDVPS  Y7, Y4, Y8, Y5
-	VMULPS     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -44225,28 +34314,21 @@ TEXT ·prod_div_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -44472,55 +34554,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPS       Y2, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -44577,64 +34610,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VDIVPS       Y3, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VDIVPS       Y3, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -44712,26 +34688,16 @@ TEXT ·prodothers_div_vs_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -44901,63 +34867,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y4
-	VMOVUPS      (R10), Y5
-	VDIVPS       Y4, Y5, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -45028,78 +34937,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R11), Y6
-	VMOVSD       (R10), X7
-	VDIVPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VMOVSD       (R10)(SI*4), X7
-	VDIVPS       Y6, Y7, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -45184,28 +35022,21 @@ TEXT ·prod_div_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -45417,54 +35248,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VDIVPS       (R10), Y2, Y3
-	VMULPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -45521,64 +35304,7 @@ empty_2x4:
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VDIVPS       Y4, Y3, Y4
-	VMULPS       Y4, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VDIVPS       Y4, Y3, Y4
-	VMULPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -45656,26 +35382,16 @@ TEXT ·prodothers_div_sv_f32_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -45839,62 +35555,6 @@ empty_2x8:
 	JMP          store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x8
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y4
-	VDIVPS       (R11), Y4, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMULPS       Y5, Y3, Y7
-	VBLENDVPS    Y6, Y2, Y7, Y3
-	VMULPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -45965,78 +35625,7 @@ empty_2x4:
 	VXORPS       X5, X5, X5
 	JMP          store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y6
-	VMOVSD       (R11), X7
-	VDIVPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y3, Y9
-	VBLENDVPS    Y8, Y2, Y9, Y3
-	VMULPS       Y7, Y2, Y2
-	VMOVSD       (R11)(SI*4), X7
-	VDIVPS       Y7, Y6, Y7
-	VCMPPS       $0x00, Y1, Y7, Y8
-	VMULPS       Y7, Y5, Y9
-	VBLENDVPS    Y8, Y4, Y9, Y5
-	VMULPS       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X4, (R8)(SI*4)
-	VMOVSD X3, (R9)
-	VMOVSD X5, (R9)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   136(AX), R9
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSS 80(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -46122,28 +35711,21 @@ TEXT ·map_div_vv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -46324,45 +35906,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), Y1
-	VDIVPS     (R9), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -46401,46 +35944,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVSD     (R8), X2
-	VMOVSD     (R9), X3
-	VDIVPS     Y3, Y2, Y0
-	VMOVSD     (R8)(SI*4), X2
-	VMOVSD     (R9)(SI*4), X3
-	VDIVPS     Y3, Y2, Y1
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -46500,28 +36004,21 @@ TEXT ·map_div_vs_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -46698,45 +36195,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y1
-	VMOVUPS      (R8), Y2
-	VDIVPS       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -46773,44 +36231,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R9), Y2
-	VMOVSD       (R8), X3
-	VDIVPS       Y2, Y3, Y0
-	VMOVSD       (R8)(SI*4), X3
-	VDIVPS       Y2, Y3, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -46870,28 +36291,21 @@ TEXT ·map_div_sv_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -47054,44 +36468,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y1
-	VDIVPS       (R9), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -47128,44 +36504,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y2
-	VMOVSD       (R9), X3
-	VDIVPS       Y3, Y2, Y0
-	VMOVSD       (R9)(SI*4), X3
-	VDIVPS       Y3, Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -50707,26 +40046,16 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -50921,83 +40250,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VANDPS       (R11), Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -51088,98 +40340,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -51298,26 +40459,16 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_f32_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -51572,106 +40723,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        (R15)(CX*8), R9
-	IMULQ       R13, R9
-	ADDQ        R14, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	VMOVUPS     (R10), Y3
-	VCMPPS      $0x00, Y1, Y3, Y4
-	VMOVUPS     (R12), Y5
-	VDIVPS      Y3, Y5, Y3
-	VBLENDVPS   Y4, (R11), Y3, Y3
-	VFMADD231PS (R9), Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -51788,124 +40839,7 @@ average_2x4:
 	VDIVPS 64(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        (R15)(CX*8), R9
-	IMULQ       R13, R9
-	ADDQ        R14, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	VMOVSD      (R9), X4
-	VMOVSD      (R10), X5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVSD      (R11), X7
-	VMOVSD      (R12), X8
-	VDIVPS      Y5, Y8, Y5
-	VBLENDVPS   Y6, Y7, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVSD      (R9)(SI*4), X4
-	VMOVSD      (R10)(SI*4), X5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVSD      (R11)(SI*4), X7
-	VMOVSD      (R12)(SI*4), X8
-	VDIVPS      Y5, Y8, Y5
-	VBLENDVPS   Y6, Y7, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y2, Y2
-	VDIVPS 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -52514,26 +41448,16 @@ TEXT ·sum_dlhs_add_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -52817,118 +41741,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R11), Y3
-	VADDPS      (R10), Y3, Y3
-	VCMPPS      $0x00, Y1, Y3, Y4
-	VMOVUPS     (R13), Y5
-	VDIVPS      Y3, Y5, Y3
-	VBLENDVPS   Y4, (R12), Y3, Y3
-	VFMADD231PS (R9), Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -53060,139 +41872,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVSD      (R9), X4
-	VMOVSD      (R10), X5
-	VMOVSD      (R11), X6
-	VADDPS      Y6, Y5, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVSD      (R12), X7
-	VMOVSD      (R13), X8
-	VDIVPS      Y5, Y8, Y5
-	VBLENDVPS   Y6, Y7, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVSD      (R9)(SI*4), X4
-	VMOVSD      (R10)(SI*4), X5
-	VMOVSD      (R11)(SI*4), X6
-	VADDPS      Y6, Y5, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVSD      (R12)(SI*4), X7
-	VMOVSD      (R13)(SI*4), X8
-	VDIVPS      Y5, Y8, Y5
-	VBLENDVPS   Y6, Y7, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -53350,26 +42030,16 @@ TEXT ·sum_dlhs_add_vs_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -53646,117 +42316,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y3
-	VADDPS       (R10), Y3, Y4
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPS       Y4, Y6, Y4
-	VBLENDVPS    Y5, (R12), Y4, Y4
-	VFMADD231PS  (R9), Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -53886,137 +42445,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VMOVSD       (R10), X6
-	VADDPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VMOVSD       (R10)(SI*4), X6
-	VADDPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -54420,28 +42849,21 @@ TEXT ·sum_drhs_sub_vv_sum_f32_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -54737,71 +43159,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMOVUPS    (R9), Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS (SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -54876,82 +43233,7 @@ average_2x4:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMOVSD     (R9), X3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS (SP), Y1, Y1
-	VDIVPS (SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -55201,28 +43483,21 @@ TEXT ·map_drhs_sub_vv_sum_f32_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -55372,37 +43647,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVUPS    (R8), Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
-
-next_1x8:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -55430,35 +43674,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVSD     (R8), X3
-	VXORPS     Y0, Y3, Y1
-	VMOVSD     (R8)(SI*4), X3
-	VXORPS     Y0, Y3, Y2
-	VMOVSD     X1, (DI)
-	VMOVSD     X2, (DI)(SI*4)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -55632,28 +43848,21 @@ TEXT ·sum_drhs_sub_vv_mean_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -55979,81 +44188,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y2
-	VMULPS       (R9), Y2, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -56140,94 +44274,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VMULPS       Y3, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMULPS       Y3, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -56516,26 +44563,16 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -56742,85 +44779,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -56913,100 +44871,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -57336,26 +45201,16 @@ TEXT ·sum_dlhs_sub_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -57639,118 +45494,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R10), Y3
-	VSUBPS      (R11), Y3, Y3
-	VCMPPS      $0x00, Y1, Y3, Y4
-	VMOVUPS     (R13), Y5
-	VDIVPS      Y3, Y5, Y3
-	VBLENDVPS   Y4, (R12), Y3, Y3
-	VFMADD231PS (R9), Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -57882,139 +45625,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVSD      (R9), X4
-	VMOVSD      (R10), X5
-	VMOVSD      (R11), X6
-	VSUBPS      Y6, Y5, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVSD      (R12), X7
-	VMOVSD      (R13), X8
-	VDIVPS      Y5, Y8, Y5
-	VBLENDVPS   Y6, Y7, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVSD      (R9)(SI*4), X4
-	VMOVSD      (R10)(SI*4), X5
-	VMOVSD      (R11)(SI*4), X6
-	VSUBPS      Y6, Y5, Y5
-	VCMPPS      $0x00, Y1, Y5, Y6
-	VMOVSD      (R12)(SI*4), X7
-	VMOVSD      (R13)(SI*4), X8
-	VDIVPS      Y5, Y8, Y5
-	VBLENDVPS   Y6, Y7, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -58172,26 +45783,16 @@ TEXT ·sum_drhs_sub_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -58487,120 +46088,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R10), Y3
-	VSUBPS     (R11), Y3, Y3
-	VCMPPS     $0x00, Y1, Y3, Y4
-	VMOVUPS    (R13), Y5
-	VDIVPS     Y3, Y5, Y3
-	VBLENDVPS  Y4, (R12), Y3, Y3
-	VMULPS     (R9), Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -58736,143 +46223,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVSD     (R9), X4
-	VMOVSD     (R10), X5
-	VMOVSD     (R11), X6
-	VSUBPS     Y6, Y5, Y5
-	VCMPPS     $0x00, Y1, Y5, Y6
-	VMOVSD     (R12), X7
-	VMOVSD     (R13), X8
-	VDIVPS     Y5, Y8, Y5
-	VBLENDVPS  Y6, Y7, Y5, Y5
-	VMULPS     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPS     Y4, Y2, Y2
-	VMOVSD     (R9)(SI*4), X4
-	VMOVSD     (R10)(SI*4), X5
-	VMOVSD     (R11)(SI*4), X6
-	VSUBPS     Y6, Y5, Y5
-	VCMPPS     $0x00, Y1, Y5, Y6
-	VMOVSD     (R12)(SI*4), X7
-	VMOVSD     (R13)(SI*4), X8
-	VDIVPS     Y5, Y8, Y5
-	VBLENDVPS  Y6, Y7, Y5, Y5
-	VMULPS     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPS     Y4, Y3, Y3
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -59032,26 +46383,16 @@ TEXT ·sum_dlhs_sub_vs_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -59334,118 +46675,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y3
-	VMOVUPS      (R10), Y4
-	VSUBPS       Y3, Y4, Y4
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPS       Y4, Y6, Y4
-	VBLENDVPS    Y5, (R12), Y4, Y4
-	VFMADD231PS  (R9), Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -59575,137 +46804,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VMOVSD       (R10), X6
-	VSUBPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VMOVSD       (R10)(SI*4), X6
-	VSUBPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VFMADD231PS  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -60420,26 +47519,16 @@ TEXT ·sum_drhs_sub_sv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -60728,119 +47817,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R10), Y3
-	VSUBPS       (R11), Y3, Y4
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPS       Y4, Y6, Y4
-	VBLENDVPS    Y5, (R12), Y4, Y4
-	VMULPS       (R9), Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -60974,141 +47950,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R10), Y4
-	VMOVSD       (R9), X5
-	VMOVSD       (R11), X6
-	VSUBPS       Y6, Y4, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VMOVSD       (R11)(SI*4), X6
-	VSUBPS       Y6, Y4, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -61255,28 +48097,21 @@ TEXT ·sum_dlhs_mul_vv_mean_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -61622,90 +48457,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R11), Y2
-	VMULPS       (R10), Y2, Y3
-	VFMADD231PS  (R9), Y3, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -61802,104 +48553,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R11), Y3
-	VMOVSD       (R9), X4
-	VMOVSD       (R10), X5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMOVSD       (R10)(SI*4), X5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -62018,28 +48672,21 @@ TEXT ·sum_dlhs_mul_vs_mean_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -62381,90 +49028,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VBROADCASTSS (R11), Y3
-	VMULPS       (R9), Y2, Y4
-	VFMADD231PS  Y3, Y4, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -62559,102 +49122,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VMULPS       Y3, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -62979,26 +49447,16 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -63228,96 +49686,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VMOVUPS      (R12), Y4
-	VMULPS       (R11), Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -63423,113 +49791,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VMOVSD       (R12), X6
-	VMULPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VMOVSD       (R12)(SI*4), X6
-	VMULPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -63658,26 +49920,16 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -63900,95 +50152,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VBROADCASTSS (R12), Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VMULPS       (R11), Y3, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -64092,111 +50255,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R12), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VMOVSD       (R11), X6
-	VMULPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VMOVSD       (R11)(SI*4), X6
-	VMULPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -64563,26 +50622,16 @@ TEXT ·sum_dlhs_mul_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -64872,119 +50921,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), Y3
-	VMULPS      (R11), Y3, Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R12), Y4, Y4
-	VMULPS      (R10), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -65118,141 +51054,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVSD      (R9), X4
-	VMOVSD      (R10), X5
-	VMOVSD      (R11), X6
-	VMULPS      Y4, Y6, Y6
-	VCMPPS      $0x00, Y1, Y6, Y7
-	VMOVSD      (R12), X8
-	VMOVSD      (R13), X9
-	VDIVPS      Y6, Y9, Y6
-	VBLENDVPS   Y7, Y8, Y6, Y6
-	VMULPS      Y6, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVSD      (R9)(SI*4), X4
-	VMOVSD      (R10)(SI*4), X5
-	VMOVSD      (R11)(SI*4), X6
-	VMULPS      Y4, Y6, Y6
-	VCMPPS      $0x00, Y1, Y6, Y7
-	VMOVSD      (R12)(SI*4), X8
-	VMOVSD      (R13)(SI*4), X9
-	VDIVPS      Y6, Y9, Y6
-	VBLENDVPS   Y7, Y8, Y6, Y6
-	VMULPS      Y6, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -65411,26 +51213,16 @@ TEXT ·sum_drhs_mul_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -65720,119 +51512,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), Y3
-	VMULPS      (R11), Y3, Y4
-	VCMPPS      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPS      Y4, Y6, Y4
-	VBLENDVPS   Y5, (R12), Y4, Y4
-	VMULPS      (R10), Y4, Y4
-	VFMADD231PS Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -65966,141 +51645,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  4(BX)(SI*4)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVSD      (R9), X4
-	VMOVSD      (R10), X5
-	VMOVSD      (R11), X6
-	VMULPS      Y6, Y4, Y6
-	VCMPPS      $0x00, Y1, Y6, Y7
-	VMOVSD      (R12), X8
-	VMOVSD      (R13), X9
-	VDIVPS      Y6, Y9, Y6
-	VBLENDVPS   Y7, Y8, Y6, Y6
-	VMULPS      Y6, Y5, Y5
-	VFMADD231PS Y5, Y4, Y2
-	VMOVSD      (R9)(SI*4), X4
-	VMOVSD      (R10)(SI*4), X5
-	VMOVSD      (R11)(SI*4), X6
-	VMULPS      Y6, Y4, Y6
-	VCMPPS      $0x00, Y1, Y6, Y7
-	VMOVSD      (R12)(SI*4), X8
-	VMOVSD      (R13)(SI*4), X9
-	VDIVPS      Y6, Y9, Y6
-	VBLENDVPS   Y7, Y8, Y6, Y6
-	VMULPS      Y6, Y5, Y5
-	VFMADD231PS Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -66259,26 +51804,16 @@ TEXT ·sum_dlhs_mul_vs_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -66561,118 +52096,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y3
-	VMULPS       (R10), Y3, Y4
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPS       Y4, Y6, Y4
-	VBLENDVPS    Y5, (R12), Y4, Y4
-	VMULPS       (R9), Y4, Y4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -66804,139 +52227,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VMOVSD       (R10), X6
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VMOVSD       (R10)(SI*4), X6
-	VMULPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -67363,28 +52654,21 @@ TEXT ·sum_drhs_div_vv_sum_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -67818,96 +53102,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       16(SP), R11
-	VMOVUPS    (R9), Y2
-	VMOVUPS    (R10), Y3
-	VDIVPS     Y3, Y2, Y2
-	VMOVUPS    (R11), Y4
-	VDIVPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPS     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -68012,112 +53206,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R14)(CX*8), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       16(SP), R11
-	VMOVSD     (R9), X3
-	VMOVSD     (R10), X4
-	VDIVPS     Y4, Y3, Y3
-	VMOVSD     (R11), X5
-	VDIVPS     Y4, Y5, Y4
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y1, Y1
-	VMOVSD     (R9)(SI*4), X3
-	VMOVSD     (R10)(SI*4), X4
-	VDIVPS     Y4, Y3, Y3
-	VMOVSD     (R11)(SI*4), X5
-	VDIVPS     Y4, Y5, Y4
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -68650,28 +53739,21 @@ TEXT ·sum_drhs_div_sv_sum_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -69087,95 +54169,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R9), Y2
-	VMOVUPS      (R10), Y3
-	VDIVPS       Y3, Y2, Y4
-	VMOVUPS      (R11), Y5
-	VDIVPS       Y3, Y5, Y3
-	VMULPS       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -69278,110 +54271,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R9), Y3
-	VMOVSD       (R10), X4
-	VDIVPS       Y4, Y3, Y5
-	VMOVSD       (R11), X6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R10)(SI*4), X4
-	VDIVPS       Y4, Y3, Y5
-	VMOVSD       (R11)(SI*4), X6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -69505,28 +54395,21 @@ TEXT ·map_drhs_div_vv_sum_f32_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -69814,62 +54697,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R15, R9
-	ADDQ       (SP), R9
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      232(AX), R10
-	ADDQ       16(SP), R10
-	VMOVUPS    (R8), Y2
-	VMOVUPS    (R9), Y3
-	VDIVPS     Y3, Y2, Y2
-	VMOVUPS    (R10), Y4
-	VDIVPS     Y3, Y4, Y3
-	VMULPS     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -69927,65 +54754,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R13)(CX*8), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R15, R9
-	ADDQ       (SP), R9
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      232(AX), R10
-	ADDQ       16(SP), R10
-	VMOVSD     (R8), X3
-	VMOVSD     (R9), X4
-	VDIVPS     Y4, Y3, Y3
-	VMOVSD     (R10), X5
-	VDIVPS     Y4, Y5, Y4
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y1
-	VMOVSD     (R8)(SI*4), X3
-	VMOVSD     (R9)(SI*4), X4
-	VDIVPS     Y4, Y3, Y3
-	VMOVSD     (R10)(SI*4), X5
-	VDIVPS     Y4, Y5, Y4
-	VMULPS     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y2
-	VMOVSD     X1, (DI)
-	VMOVSD     X2, (DI)(SI*4)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -70251,28 +55020,21 @@ TEXT ·map_drhs_div_sv_sum_f32_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -70542,61 +55304,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R8), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPS       Y3, Y2, Y4
-	VMOVUPS      (R10), Y5
-	VDIVPS       Y3, Y5, Y3
-	VMULPS       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -70652,63 +55359,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R8), Y3
-	VMOVSD       (R9), X4
-	VDIVPS       Y4, Y3, Y5
-	VMOVSD       (R10), X6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VDIVPS       Y4, Y3, Y5
-	VMOVSD       (R10)(SI*4), X6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y2
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -70934,28 +55585,21 @@ TEXT ·sum_dlhs_div_vv_mean_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -71315,91 +55959,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VMULPS       (R9), Y2, Y3
-	VDIVPS       (R11), Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -71498,106 +56057,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VMULPS       Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VDIVPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMULPS       Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VDIVPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -71724,28 +56184,21 @@ TEXT ·sum_drhs_div_vv_mean_f32_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -72212,107 +56665,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R10), Y2
-	VMULPS       (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VDIVPS       Y4, Y3, Y3
-	VMOVUPS      (R12), Y5
-	VDIVPS       Y4, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72430,125 +56782,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VMULPS       Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VDIVPS       Y5, Y4, Y4
-	VMOVSD       (R12), X6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VMULPS       Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VDIVPS       Y5, Y4, Y4
-	VMOVSD       (R12)(SI*4), X6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -72682,28 +56916,21 @@ TEXT ·sum_dlhs_div_vs_mean_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -73059,91 +57286,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VBROADCASTSS (R11), Y3
-	VMULPS       (R9), Y2, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73240,104 +57382,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VMULPS       Y3, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VMULPS       Y3, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -73911,28 +57956,21 @@ TEXT ·sum_drhs_div_sv_mean_f32_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -74381,106 +58419,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R12), Y3
-	VMOVUPS      (R10), Y4
-	VDIVPS       Y4, Y2, Y5
-	VMULPS       (R11), Y3, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -74596,123 +58534,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R12), Y4
-	VMOVSD       (R10), X5
-	VDIVPS       Y5, Y3, Y6
-	VMOVSD       (R11), X7
-	VMULPS       Y4, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R10)(SI*4), X5
-	VDIVPS       Y5, Y3, Y6
-	VMOVSD       (R11)(SI*4), X7
-	VMULPS       Y4, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -74851,26 +58673,16 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -75100,96 +58912,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VDIVPS       (R12), Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -75295,113 +59017,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VMOVSD       (R12), X6
-	VDIVPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VMOVSD       (R12)(SI*4), X6
-	VDIVPS       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -75536,26 +59152,16 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f32_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -75838,112 +59444,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y2
-	VPCMPEQD     (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VMOVUPS      (R12), Y5
-	VDIVPS       Y5, Y4, Y4
-	VMOVUPS      (R13), Y6
-	VDIVPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -76068,132 +59568,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R9), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11), X5
-	VMOVSD       (R12), X6
-	VDIVPS       Y6, Y5, Y5
-	VMOVSD       (R13), X7
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VPCMPEQD     Y3, Y4, Y4
-	VMOVSD       (R11)(SI*4), X5
-	VMOVSD       (R12)(SI*4), X6
-	VDIVPS       Y6, Y5, Y5
-	VMOVSD       (R13)(SI*4), X7
-	VDIVPS       Y6, Y7, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -76336,26 +59711,16 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -76584,96 +59949,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y2
-	VBROADCASTSS (R12), Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VMOVUPS      (R11), Y5
-	VDIVPS       Y3, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -76777,111 +60052,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R12), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VMOVSD       (R11), X6
-	VDIVPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VMOVSD       (R11)(SI*4), X6
-	VDIVPS       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -77512,26 +60683,16 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f32_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -77807,111 +60968,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y2
-	VBROADCASTSS (R11), Y3
-	VPCMPEQD     (R9), Y2, Y4
-	VMOVUPS      (R12), Y5
-	VDIVPS       Y5, Y3, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 64(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -78034,130 +61090,7 @@ average_2x4:
 	VDIVPS 64(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VMOVSD       (R12), X6
-	VDIVPS       Y6, Y4, Y7
-	VMOVSD       (R13), X8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R9)(SI*4), X5
-	VPCMPEQD     Y3, Y5, Y5
-	VMOVSD       (R12)(SI*4), X6
-	VDIVPS       Y6, Y4, Y7
-	VMOVSD       (R13)(SI*4), X8
-	VDIVPS       Y6, Y8, Y6
-	VMULPS       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 64(SP), Y1, Y1
-	VDIVPS 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -78308,26 +61241,16 @@ TEXT ·sum_dlhs_div_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -78629,121 +61552,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R10), Y3
-	VMOVUPS    (R11), Y4
-	VDIVPS     Y4, Y3, Y3
-	VCMPPS     $0x00, Y1, Y3, Y5
-	VMOVUPS    (R13), Y6
-	VDIVPS     Y3, Y6, Y3
-	VBLENDVPS  Y5, (R12), Y3, Y3
-	VMULPS     (R9), Y3, Y3
-	VDIVPS     Y4, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -78879,143 +61687,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVSD     (R9), X4
-	VMOVSD     (R10), X5
-	VMOVSD     (R11), X6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x00, Y1, Y5, Y7
-	VMOVSD     (R12), X8
-	VMOVSD     (R13), X9
-	VDIVPS     Y5, Y9, Y5
-	VBLENDVPS  Y7, Y8, Y5, Y5
-	VMULPS     Y5, Y4, Y4
-	VDIVPS     Y6, Y4, Y4
-	VADDPS     Y4, Y2, Y2
-	VMOVSD     (R9)(SI*4), X4
-	VMOVSD     (R10)(SI*4), X5
-	VMOVSD     (R11)(SI*4), X6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x00, Y1, Y5, Y7
-	VMOVSD     (R12)(SI*4), X8
-	VMOVSD     (R13)(SI*4), X9
-	VDIVPS     Y5, Y9, Y5
-	VBLENDVPS  Y7, Y8, Y5, Y5
-	VMULPS     Y5, Y4, Y4
-	VDIVPS     Y6, Y4, Y4
-	VADDPS     Y4, Y3, Y3
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -79175,26 +61847,16 @@ TEXT ·sum_drhs_div_vv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -79508,123 +62170,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R10), Y3
-	VMOVUPS    (R11), Y4
-	VDIVPS     Y4, Y3, Y3
-	VCMPPS     $0x00, Y1, Y3, Y5
-	VMOVUPS    (R13), Y6
-	VDIVPS     Y3, Y6, Y6
-	VBLENDVPS  Y5, (R12), Y6, Y5
-	VMULPS     (R9), Y5, Y5
-	VDIVPS     Y4, Y5, Y4
-	VMULPS     Y3, Y4, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPS     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -79764,147 +62309,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVSD     (R9), X4
-	VMOVSD     (R10), X5
-	VMOVSD     (R11), X6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x00, Y1, Y5, Y7
-	VMOVSD     (R12), X8
-	VMOVSD     (R13), X9
-	VDIVPS     Y5, Y9, Y9
-	VBLENDVPS  Y7, Y8, Y9, Y7
-	VMULPS     Y7, Y4, Y4
-	VDIVPS     Y6, Y4, Y4
-	VMULPS     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPS     Y4, Y2, Y2
-	VMOVSD     (R9)(SI*4), X4
-	VMOVSD     (R10)(SI*4), X5
-	VMOVSD     (R11)(SI*4), X6
-	VDIVPS     Y6, Y5, Y5
-	VCMPPS     $0x00, Y1, Y5, Y7
-	VMOVSD     (R12)(SI*4), X8
-	VMOVSD     (R13)(SI*4), X9
-	VDIVPS     Y5, Y9, Y9
-	VBLENDVPS  Y7, Y8, Y9, Y7
-	VMULPS     Y7, Y4, Y4
-	VDIVPS     Y6, Y4, Y4
-	VMULPS     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPS     Y4, Y3, Y3
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -80066,26 +62471,16 @@ TEXT ·sum_dlhs_div_vs_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -80380,120 +62775,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y3
-	VMOVUPS      (R10), Y4
-	VDIVPS       Y3, Y4, Y4
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPS       Y4, Y6, Y4
-	VBLENDVPS    Y5, (R12), Y4, Y4
-	VMULPS       (R9), Y4, Y4
-	VDIVPS       Y3, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -80627,141 +62908,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R9), X5
-	VMOVSD       (R10), X6
-	VDIVPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12), X8
-	VMOVSD       (R13), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R9)(SI*4), X5
-	VMOVSD       (R10)(SI*4), X6
-	VDIVPS       Y4, Y6, Y6
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VMOVSD       (R12)(SI*4), X8
-	VMOVSD       (R13)(SI*4), X9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VDIVPS       Y4, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -81501,26 +63648,16 @@ TEXT ·sum_drhs_div_sv_prod_f32_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -81827,122 +63964,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R9), Y3
-	VMOVUPS      (R10), Y4
-	VDIVPS       Y4, Y3, Y5
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPS       Y5, Y7, Y7
-	VBLENDVPS    Y6, (R12), Y7, Y6
-	VMULPS       (R11), Y6, Y6
-	VDIVPS       Y4, Y6, Y4
-	VMULPS       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 80(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -82080,145 +64101,7 @@ average_2x4:
 	VDIVPS 80(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSS (R9), Y4
-	VMOVSD       (R10), X5
-	VDIVPS       Y5, Y4, Y6
-	VMOVSD       (R11), X7
-	VCMPPS       $0x00, Y1, Y6, Y8
-	VMOVSD       (R12), X9
-	VMOVSD       (R13), X10
-	VDIVPS       Y6, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y8
-	VMULPS       Y8, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVSD       (R10)(SI*4), X5
-	VDIVPS       Y5, Y4, Y6
-	VMOVSD       (R11)(SI*4), X7
-	VCMPPS       $0x00, Y1, Y6, Y8
-	VMOVSD       (R12)(SI*4), X9
-	VMOVSD       (R13)(SI*4), X10
-	VDIVPS       Y6, Y10, Y10
-	VBLENDVPS    Y8, Y9, Y10, Y8
-	VMULPS       Y8, Y7, Y7
-	VDIVPS       Y5, Y7, Y5
-	VMULPS       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R8)
-	VMOVSD X3, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X2
-	VMOVSD       (R8)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 80(SP), Y2, Y2
-	VDIVPS 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -82361,28 +64244,21 @@ TEXT ·sum_dlhs_dot_vs_sum_f32_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -82679,80 +64555,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 24(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -82834,89 +64636,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 24(SP), Y1, Y1
-	VDIVPS 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -83020,28 +64740,21 @@ TEXT ·map_drhs_dot_sv_sum_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -83203,45 +64916,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y1
-	VBROADCASTSS (R9), Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -83277,43 +64951,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSS (R8), Y2
-	VBROADCASTSS (R9), Y3
-	VMULPS       Y3, Y2, Y2
-	VMOVUPS      Y2, Y0
-	VMOVUPS      Y2, Y1
-	VMOVSD       X0, (DI)
-	VMOVSD       X1, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -83379,28 +65017,21 @@ TEXT ·sum_dlhs_dot_vv_mean_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -83731,90 +65362,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y2
-	VBROADCASTSS (R11), Y3
-	VMULPS       Y3, Y2, Y2
-	VFMADD231PS  (R9), Y2, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -83908,101 +65455,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VMULPS       Y4, Y3, Y3
-	VMOVSD       (R9), X4
-	VFMADD231PS  Y3, Y4, Y1
-	VMOVSD       (R9)(SI*4), X4
-	VFMADD231PS  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -84121,28 +65574,21 @@ TEXT ·sum_dlhs_dot_vs_mean_f32_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -84472,91 +65918,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VMULPS       Y4, Y3, Y3
-	VMULPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 40(SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -84649,100 +66010,7 @@ average_2x4:
 	VDIVPS 40(SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 40(SP), Y1, Y1
-	VDIVPS 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -85056,26 +66324,16 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -85293,95 +66551,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VPCMPEQD     Y3, Y2, Y2
-	VBROADCASTSS (R12), Y3
-	VMULPS       (R11), Y3, Y4
-	VANDPS       Y4, Y2, Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -85482,108 +66651,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     Y4, Y3, Y3
-	VBROADCASTSS (R12), Y4
-	VMOVSD       (R11), X5
-	VMULPS       Y4, Y5, Y5
-	VANDPS       Y5, Y3, Y5
-	VADDPS       Y5, Y1, Y1
-	VMOVSD       (R11)(SI*4), X5
-	VMULPS       Y4, Y5, Y5
-	VANDPS       Y5, Y3, Y5
-	VADDPS       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -85712,26 +66780,16 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_f32_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -85940,95 +66998,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y2
-	VBROADCASTSS (R10), Y3
-	VPCMPEQD     Y3, Y2, Y2
-	VBROADCASTSS (R11), Y3
-	VBROADCASTSS (R12), Y4
-	VMULPS       Y4, Y3, Y3
-	VANDPS       Y3, Y2, Y2
-	VADDPS       Y2, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 48(SP), Y1, Y1
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -86125,104 +67094,7 @@ average_2x4:
 	VDIVPS 48(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R10), Y4
-	VPCMPEQD     Y4, Y3, Y3
-	VBROADCASTSS (R11), Y4
-	VBROADCASTSS (R12), Y5
-	VMULPS       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y3, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 48(SP), Y1, Y1
-	VDIVPS 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -86579,26 +67451,16 @@ TEXT ·sum_dlhs_dot_vv_prod_f32_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -86985,184 +67847,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*4)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VBROADCASTSS (R12)(R8*4), Y6
-	VBROADCASTSS (R10)(R8*4), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X5, X5, X5
-
-group_1x8:
-	VMOVUPS     (R10)(R8*4), Y6
-	VFMADD231PS (R12)(R8*4), Y6, Y4
-	VMOVUPS     32(R10)(R8*4), Y6
-	VFMADD231PS 32(R12)(R8*4), Y6, Y5
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VMOVUPS     (R10)(R8*4), Y6
-	VFMADD231PS (R12)(R8*4), Y6, Y4
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_1x8
-	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*4), Y6
-	VMULPS  (R12)(R8*4), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VBROADCASTSS (R13), Y6
-	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VFMADD231PS  (R10), Y3, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -87350,195 +68034,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*4)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSS (R12)(R8*4), Y7
-	VBROADCASTSS (R10)(R8*4), Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X6, X6, X6
-
-group_2x2:
-	VMOVUPS     (R10)(R8*4), Y7
-	VFMADD231PS (R12)(R8*4), Y7, Y5
-	VMOVUPS     32(R10)(R8*4), Y7
-	VFMADD231PS 32(R12)(R8*4), Y7, Y6
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y6, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VMOVUPS     (R10)(R8*4), Y7
-	VFMADD231PS (R12)(R8*4), Y7, Y5
-	ADDQ        $0x08, R8
-
-tail_2x2:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_2x2
-	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*4), Y7
-	VMULPS  (R12)(R8*4), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPS  Y6, Y5, Y5
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_2x2:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMOVSD       (R10), X5
-	VFMADD231PS  Y4, Y5, Y2
-	VMOVSD       (R10)(SI*4), X5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R9)
-	VMOVSD X3, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X2
-	VMOVSD       (R9)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y2, Y2
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -87779,26 +68275,16 @@ TEXT ·sum_drhs_dot_vv_prod_f32_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -88185,184 +68671,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*4)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VBROADCASTSS (R10)(R8*4), Y6
-	VBROADCASTSS (R12)(R8*4), Y7
-	VFMADD231PS  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X5, X5, X5
-
-group_1x8:
-	VMOVUPS     (R12)(R8*4), Y6
-	VFMADD231PS (R10)(R8*4), Y6, Y4
-	VMOVUPS     32(R12)(R8*4), Y6
-	VFMADD231PS 32(R10)(R8*4), Y6, Y5
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VMOVUPS     (R12)(R8*4), Y6
-	VFMADD231PS (R10)(R8*4), Y6, Y4
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_1x8
-	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*4), Y6
-	VMULPS  (R10)(R8*4), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y4, Y5
-	VBROADCASTSS (R13), Y6
-	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VFMADD231PS  (R10), Y3, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -88550,195 +68858,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*4)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSS (R10)(R8*4), Y7
-	VBROADCASTSS (R12)(R8*4), Y8
-	VFMADD231PS  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X6, X6, X6
-
-group_2x2:
-	VMOVUPS     (R12)(R8*4), Y7
-	VFMADD231PS (R10)(R8*4), Y7, Y5
-	VMOVUPS     32(R12)(R8*4), Y7
-	VFMADD231PS 32(R10)(R8*4), Y7, Y6
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y6, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VMOVUPS     (R12)(R8*4), Y7
-	VFMADD231PS (R10)(R8*4), Y7, Y5
-	ADDQ        $0x08, R8
-
-tail_2x2:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_2x2
-	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*4), Y7
-	VMULPS  (R10)(R8*4), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPS  Y6, Y5, Y5
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-
-summed_2x2:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMOVSD       (R10), X5
-	VFMADD231PS  Y4, Y5, Y2
-	VMOVSD       (R10)(SI*4), X5
-	VFMADD231PS  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R9)
-	VMOVSD X3, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X2
-	VMOVSD       (R9)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y2, Y2
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -88979,26 +69099,16 @@ TEXT ·sum_dlhs_dot_vs_prod_f32_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x03
-	JGE     from3
+	CMPQ    32(AX), $0x02
+	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     from1
+	JGE     tile1
 	JMP     tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -89365,174 +69475,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y2
-
-edge_1x8:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x8
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VBROADCASTSS (R10), Y6
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x8
-
-short_1x8:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x8
-	VBROADCASTSS (R12)(R8*4), Y8
-	VFMADD231PS  Y6, Y8, Y5
-	INCQ         R8
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x8
-	VXORPS X7, X7, X7
-
-group_1x8:
-	VFMADD231PS (R12)(R8*4), Y6, Y5
-	VFMADD231PS 32(R12)(R8*4), Y6, Y7
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y7, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VFMADD231PS (R12)(R8*4), Y6, Y5
-	ADDQ        $0x08, R8
-
-tail_1x8:
-	CMPQ   R8, 8(SP)
-	JEQ    reduce_1x8
-	MOVQ   16(SP), R8
-	VMULPS (R12)(R8*4), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPS Y7, Y5, Y5
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-
-summed_1x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R13), Y7
-	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x8
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x8
-
-store_1x8:
-	VMOVUPS Y2, (R9)
-
-next_1x8:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y2
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS 152(SP), Y2, Y2
-	JMP    store_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -89708,183 +69650,7 @@ average_2x4:
 	VDIVPS 152(SP), Y3, Y3
 	JMP    store_2x4
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y5
-	VBROADCASTSS (R10), Y7
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSS (R12)(R8*4), Y9
-	VFMADD231PS  Y7, Y9, Y6
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X8, X8, X8
-
-group_2x2:
-	VFMADD231PS (R12)(R8*4), Y7, Y6
-	VFMADD231PS 32(R12)(R8*4), Y7, Y8
-	ADDQ        $0x10, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y8, Y6, Y6
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VFMADD231PS (R12)(R8*4), Y7, Y6
-	ADDQ        $0x08, R8
-
-tail_2x2:
-	CMPQ   R8, 8(SP)
-	JEQ    reduce_2x2
-	MOVQ   16(SP), R8
-	VMULPS (R12)(R8*4), Y7, Y8
-	VANDPS 32(SP), Y8, Y8
-	VADDPS Y8, Y6, Y6
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-
-summed_2x2:
-	VCMPPS       $0x00, Y1, Y6, Y7
-	VBROADCASTSS (R13), Y8
-	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVSD X2, (R9)
-	VMOVSD X3, (R9)(SI*4)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SSQ   BX, X2, X2
-	VBROADCASTSS X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R9), X2
-	VMOVSD       (R9)(SI*4), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS 152(SP), Y2, Y2
-	VDIVPS 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -90352,28 +70118,21 @@ TEXT ·map_scatter_s_f32_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ  BX, R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -90471,26 +70230,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -90515,32 +70254,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVSD     (R8), X0
-	VMOVSD     (R8)(SI*4), X1
-	ADDQ       R9, R8
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -90590,28 +70304,21 @@ TEXT ·map_scatter_add_gs_f32_int64_avx2(SB), NOSPLIT, $16-8
 	MOVQ  BX, 8(SP)
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -90757,37 +70464,6 @@ edge_2x8:
 	RET
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       112(AX), DI
-	MOVQ       (DI)(CX*8), DI
-	IMULQ      R15, DI
-	ADDQ       (SP), DI
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VMOVUPS    (R9), Y1
-	VADDPS     (R8), Y1, Y0
-	ADDQ       R14, R9
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x8
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -90826,46 +70502,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       112(AX), DI
-	MOVQ       (DI)(CX*8), DI
-	IMULQ      R15, DI
-	ADDQ       (SP), DI
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VMOVSD     (R8), X2
-	VMOVSD     (R9), X3
-	VADDPS     Y3, Y2, Y0
-	VMOVSD     (R8)(SI*4), X2
-	VMOVSD     (R9)(SI*4), X3
-	VADDPS     Y3, Y2, Y1
-	ADDQ       R14, R9
-	VMOVSD     X0, (DI)
-	VMOVSD     X1, (DI)(SI*4)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         8(SP), BX
@@ -90926,26 +70563,16 @@ TEXT ·map_additive_gos_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -91061,46 +70688,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R10), Y2
-	VMOVUPS      (R9), Y3
-	VADDPS       (R8), Y3, Y3
-	VCMPPS       $0x11, Y3, Y0, Y4
-	VMULPS       Y2, Y3, Y5
-	VBLENDVPS    Y4, Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -91142,49 +70729,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R10), Y3
-	VMOVSD       (R8), X4
-	VMOVSD       (R9), X5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMULPS       Y3, Y4, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y1
-	VMOVSD       (R8)(SI*4), X4
-	VMOVSD       (R9)(SI*4), X5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMULPS       Y3, Y4, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y2
-	ADDQ         232(AX), R10
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -91253,26 +70798,16 @@ TEXT ·map_additive_biased_ggos_f32_int64_avx2(SB), NOSPLIT, $24-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -91429,60 +70964,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R11), Y3
-	VMOVUPS      (R10), Y4
-	VADDPS       (R9), Y4, Y4
-	VADDPS       (R8), Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VCMPPS       $0x00, Y1, Y4, Y6
-	VMULPS       Y3, Y4, Y7
-	VBLENDVPS    Y6, Y4, Y7, Y6
-	VBLENDVPS    Y5, Y4, Y6, Y2
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -91543,68 +71024,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSS (R11), Y4
-	VMOVSD       (R8), X5
-	VMOVSD       (R9), X6
-	VMOVSD       (R10), X7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMULPS       Y4, Y5, Y8
-	VBLENDVPS    Y7, Y5, Y8, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y2
-	VMOVSD       (R8)(SI*4), X5
-	VMOVSD       (R9)(SI*4), X6
-	VMOVSD       (R10)(SI*4), X7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VCMPPS       $0x00, Y1, Y5, Y7
-	VMULPS       Y4, Y5, Y8
-	VBLENDVPS    Y7, Y5, Y8, Y7
-	VBLENDVPS    Y6, Y5, Y7, Y3
-	ADDQ         264(AX), R11
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -91685,26 +71105,16 @@ TEXT ·map_d_additive_goss_f32_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -91840,50 +71250,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R11), Y2
-	VMOVUPS      (R9), Y3
-	VADDPS       (R8), Y3, Y3
-	VCMPPS       $0x11, Y3, Y0, Y3
-	VMOVUPS      (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPS       Y2, Y5, Y5
-	VANDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y1, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -91932,56 +71298,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSS (R11), Y3
-	VMOVSD       (R8), X4
-	VMOVSD       (R9), X5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y4
-	VMOVSD       (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y1
-	VMOVSD       (R8)(SI*4), X4
-	VMOVSD       (R9)(SI*4), X5
-	VADDPS       Y5, Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y4
-	VMOVSD       (R10)(SI*4), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y2
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	VMOVSD       X1, (DI)
-	VMOVSD       X2, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -92059,26 +71376,16 @@ TEXT ·map_d_additive_biased_ggoss_f32_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -92269,67 +71576,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSS (R12), Y3
-	VMOVUPS      (R10), Y4
-	VADDPS       (R9), Y4, Y4
-	VADDPS       (R8), Y4, Y4
-	VCMPPS       $0x11, Y4, Y0, Y5
-	VMOVUPS      (R11), Y6
-	VANDPS       Y6, Y5, Y7
-	VCMPPS       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y4
-	VADDPS       Y4, Y7, Y2
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -92402,80 +71648,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSS (R12), Y4
-	VMOVSD       (R8), X5
-	VMOVSD       (R9), X6
-	VMOVSD       (R10), X7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVSD       (R11), X7
-	VANDPS       Y7, Y6, Y8
-	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
-	VADDPS       Y5, Y8, Y2
-	VMOVSD       (R8)(SI*4), X5
-	VMOVSD       (R9)(SI*4), X6
-	VMOVSD       (R10)(SI*4), X7
-	VADDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVSD       (R11)(SI*4), X7
-	VANDPS       Y7, Y6, Y8
-	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
-	VADDPS       Y5, Y8, Y3
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	VMOVSD       X2, (DI)
-	VMOVSD       X3, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y1
@@ -93234,26 +72407,16 @@ TEXT ·map_exp_shifted_so_f32_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 24 to 32.
@@ -93502,69 +72665,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile2:
-	// Width 8.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
-	VMOVUPS all_3d2aaaab3d2aaaab<>+0(SB), Y10
-
-edge_1x8:
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R9), Y13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  Y10, Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R10, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y11, (DI)
-
-next_1x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y11, (DI)
-	JMP      next_1x8
-
-tile3:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -93649,92 +72749,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y4
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y5
-	VMOVUPS all_3805fdf43805fdf4<>+0(SB), Y6
-	VMOVUPS all_39500d0139500d01<>+0(SB), Y7
-	VMOVUPS all_3ab60b613ab60b61<>+0(SB), Y8
-	VMOVUPS all_3c0888893c088889<>+0(SB), Y9
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VMOVSD       (R8), X12
-	VMOVSD       (R9), X13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y10
-	VFMADD213PS  Y8, Y13, Y10
-	VFMADD213PS  Y9, Y13, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y10, Y10
-	VMOVSD       (R8)(SI*4), X12
-	VMOVSD       (R9)(SI*4), X13
-	VCMPPS       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPS       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPS       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PS  Y4, Y13, Y14
-	VSUBPS       Y3, Y14, Y15
-	VFNMADD231PS Y5, Y15, Y13
-	VFNMADD231PS Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PS  Y8, Y13, Y11
-	VFMADD213PS  Y9, Y13, Y11
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
-	VPSRLD       $0x01, Y14, Y13
-	VPSUBD       Y13, Y14, Y14
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y11, Y11
-	VPSLLD       $0x17, Y14, Y14
-	VMULPS       Y14, Y11, Y11
-	ADDQ         R10, R8
-	VMOVSD       X10, (DI)
-	VMOVSD       X11, (DI)(SI*4)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
+tile3:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -93886,28 +72901,21 @@ TEXT ·map_normalize_so_f32_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -94055,34 +73063,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-
-edge_1x8:
-	MOVQ    (R13)(CX*8), R9
-	IMULQ   R11, R9
-	ADDQ    R12, R9
-	VMOVUPS (R8), Y2
-	VMAXPS  (R9), Y0, Y3
-	VDIVPS  Y3, Y2, Y1
-	ADDQ    R10, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y1, (DI)
-
-next_1x8:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -94110,35 +73090,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ   (R13)(CX*8), R9
-	IMULQ  R11, R9
-	ADDQ   R12, R9
-	VMOVSD (R8), X3
-	VMOVSD (R9), X4
-	VMAXPS Y4, Y0, Y4
-	VDIVPS Y4, Y3, Y1
-	VMOVSD (R8)(SI*4), X3
-	VMOVSD (R9)(SI*4), X4
-	VMAXPS Y4, Y0, Y4
-	VDIVPS Y4, Y3, Y2
-	ADDQ   R10, R8
-	VMOVSD X1, (DI)
-	VMOVSD X2, (DI)(SI*4)
-	ADDQ   R14, DI
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
 
@@ -94184,28 +73136,21 @@ TEXT ·sum_row_dot_ss_f32_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, R14
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -94465,64 +73410,6 @@ average_2x8:
 	JMP    store_2x8
 
 tile3:
-	// Width 8.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x8:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x8
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x8
-
-start_1x8:
-	VMOVUPS Y0, Y1
-
-edge_1x8:
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y1
-	ADDQ        R11, R9
-	ADDQ        R12, R10
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x8
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x8
-
-store_1x8:
-	VMOVUPS Y1, (R8)
-
-next_1x8:
-	ADDQ R13, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R14
-	JNE  row_1x8
-	VZEROUPPER
-	RET
-
-empty_1x8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x8
-
-modes_1x8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x8
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x8
-
-average_1x8:
-	VDIVPS (SP), Y1, Y1
-	JMP    store_1x8
-
-tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -94591,76 +73478,7 @@ average_2x4:
 	VDIVPS (SP), Y2, Y2
 	JMP    store_2x4
 
-tile5:
-	// Width 2 to 4.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	VMOVSD      (R9), X3
-	VMOVSD      (R10), X4
-	VFMADD231PS Y4, Y3, Y1
-	VMOVSD      (R9)(SI*4), X3
-	VMOVSD      (R10)(SI*4), X4
-	VFMADD231PS Y4, Y3, Y2
-	ADDQ        R11, R9
-	ADDQ        R12, R10
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVSD X1, (R8)
-	VMOVSD X2, (R8)(SI*4)
-
-next_2x2:
-	ADDQ R13, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R14
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSS 80(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVSD       (R8), X1
-	VMOVSD       (R8)(SI*4), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPS (SP), Y1, Y1
-	VDIVPS (SP), Y2, Y2
-	JMP    store_2x2
-
-tile6:
+tile4:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -94749,28 +73567,21 @@ TEXT ·map_d_softmax_sso_f32_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
 
 from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
-
-from5:
-	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
 
 tile0:
 	// Width 56 to 64.
@@ -94918,33 +73729,6 @@ bypass_2x8:
 	JMP      next_2x8
 
 tile3:
-	// Width 8.
-edge_1x8:
-	MOVQ    (R15)(CX*8), R10
-	IMULQ   R13, R10
-	ADDQ    R14, R10
-	VMOVUPS (R9), Y1
-	VSUBPS  (R10), Y1, Y1
-	VMULPS  (R8), Y1, Y0
-	ADDQ    R11, R8
-	ADDQ    R12, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x8
-	VMOVUPS Y0, (DI)
-
-next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x8
-
-tile4:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
 	SUBQ $0x04, SI
@@ -94974,37 +73758,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile5:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ   (R15)(CX*8), R10
-	IMULQ  R13, R10
-	ADDQ   R14, R10
-	VMOVSD (R8), X2
-	VMOVSD (R9), X3
-	VMOVSD (R10), X4
-	VSUBPS Y4, Y3, Y3
-	VMULPS Y3, Y2, Y0
-	VMOVSD (R8)(SI*4), X2
-	VMOVSD (R9)(SI*4), X3
-	VMOVSD (R10)(SI*4), X4
-	VSUBPS Y4, Y3, Y3
-	VMULPS Y3, Y2, Y1
-	ADDQ   R11, R8
-	ADDQ   R12, R9
-	VMOVSD X0, (DI)
-	VMOVSD X1, (DI)(SI*4)
-	ADDQ   104(AX), DI
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_2x2
-	VZEROUPPER
-	RET
-
-tile6:
+tile4:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R15)(CX*8), R10

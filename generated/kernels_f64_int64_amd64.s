@@ -1851,21 +1851,14 @@ TEXT ·argmax_copy_lhs_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -2019,118 +2012,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), Y5
-	VCMPPD     $0x16, Y2, Y5, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), X7
-	VCMPPD     $0x16, Y2, Y7, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VCMPPD     $0x16, Y4, Y7, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -3008,21 +2889,14 @@ TEXT ·argmin_copy_lhs_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -3176,118 +3050,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), Y5
-	VCMPPD     $0x16, Y5, Y2, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), X7
-	VCMPPD     $0x16, Y7, Y2, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VCMPPD     $0x16, Y7, Y4, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -3357,26 +3119,16 @@ TEXT ·prod_copy_lhs_vv_f64_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -3544,88 +3296,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMULPD     (R9), Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMOVUPS    (R9), X3
-	VMULPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMULPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -3692,21 +3362,14 @@ TEXT ·prodothers_copy_lhs_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, (SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -3850,111 +3513,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), Y4
-	VCMPPD     $0x00, Y1, Y4, Y5
-	VMULPD     Y4, Y3, Y6
-	VBLENDVPD  Y5, Y2, Y6, Y3
-	VMULPD     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R10
-	IMULQ      R11, R10
-	ADDQ       R12, R10
-	VMOVUPS    (R10), X6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y3, Y8
-	VBLENDVPD  Y7, Y2, Y8, Y3
-	VMULPD     Y6, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y5, Y8
-	VBLENDVPD  Y7, Y4, Y8, Y5
-	VMULPD     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    R15, R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, (SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -4028,26 +3586,16 @@ TEXT ·map_copy_lhs_vv_f64_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -4180,59 +3728,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVUPS    (R8), Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y0, (DI)
-
-next_1x4:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVUPS    (R8), X0
-	VMOVUPS    (R8)(SI*8), X1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R12)(CX*8), BX
@@ -4280,26 +3775,16 @@ TEXT ·sum_add_vv_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -4629,168 +4114,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPD     (R9), Y2, Y2
-	VADDPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VADDPD     Y4, Y3, Y3
-	VADDPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VADDPD     Y4, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -4893,26 +4216,16 @@ TEXT ·sum_add_vs_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -5224,165 +4537,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VADDPD       (R9), Y2, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VADDPD       Y3, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VADDPD       Y3, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -5485,26 +4639,16 @@ TEXT ·max_add_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -5762,120 +4906,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPD     (R9), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VADDPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VADDPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -5955,21 +4985,14 @@ TEXT ·argmax_add_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -6150,143 +5173,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VADDPD     (R10), Y5, Y5
-	VCMPPD     $0x16, Y2, Y5, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VADDPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y2, Y7, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VADDPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y4, Y7, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -6374,26 +5260,16 @@ TEXT ·max_add_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -6633,117 +5509,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VADDPD       (R9), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VADDPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VADDPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -6823,21 +5588,14 @@ TEXT ·argmax_add_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -7011,140 +5769,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VADDPD       (R10), Y5, Y6
-	VCMPPD       $0x16, Y2, Y6, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VADDPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y2, Y8, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VADDPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y4, Y8, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -7232,26 +5856,16 @@ TEXT ·min_add_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -7509,120 +6123,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPD     (R9), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VADDPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VADDPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -7702,21 +6202,14 @@ TEXT ·argmin_add_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -7897,143 +6390,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VADDPD     (R10), Y5, Y5
-	VCMPPD     $0x16, Y5, Y2, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VADDPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y2, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VADDPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y4, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -8121,26 +6477,16 @@ TEXT ·min_add_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -8380,117 +6726,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VADDPD       (R9), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VADDPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VADDPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -8570,21 +6805,14 @@ TEXT ·argmin_add_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -8758,140 +6986,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VADDPD       (R10), Y5, Y6
-	VCMPPD       $0x16, Y6, Y2, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VADDPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y2, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VADDPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y4, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -8979,26 +7073,16 @@ TEXT ·prod_add_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -9228,114 +7312,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VADDPD     (R9), Y2, Y2
-	VMULPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VADDPD     Y4, Y3, Y3
-	VMULPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VADDPD     Y4, Y3, Y3
-	VMULPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -9413,21 +7389,14 @@ TEXT ·prodothers_add_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -9598,136 +7567,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y4
-	VADDPD     (R10), Y4, Y4
-	VCMPPD     $0x00, Y1, Y4, Y5
-	VMULPD     Y4, Y3, Y6
-	VBLENDVPD  Y5, Y2, Y6, Y3
-	VMULPD     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X6
-	VMOVUPS    (R11), X7
-	VADDPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y3, Y8
-	VBLENDVPD  Y7, Y2, Y8, Y3
-	VMULPD     Y6, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X6
-	VMOVUPS    (R11)(SI*8), X7
-	VADDPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y5, Y8
-	VBLENDVPD  Y7, Y4, Y8, Y5
-	VMULPD     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -9812,26 +7651,16 @@ TEXT ·prod_add_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -10043,111 +7872,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VADDPD       (R9), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VADDPD       Y3, Y4, Y4
-	VMULPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VADDPD       Y3, Y4, Y4
-	VMULPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -10225,21 +7949,14 @@ TEXT ·prodothers_add_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -10403,133 +8120,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y4
-	VADDPD       (R10), Y4, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMULPD       Y5, Y3, Y7
-	VBLENDVPD    Y6, Y2, Y7, Y3
-	VMULPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y6
-	VMOVUPS      (R10), X7
-	VADDPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y3, Y9
-	VBLENDVPD    Y8, Y2, Y9, Y3
-	VMULPD       Y7, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X7
-	VADDPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y5, Y9
-	VBLENDVPD    Y8, Y4, Y9, Y5
-	VMULPD       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -10615,26 +8205,16 @@ TEXT ·map_add_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -10815,84 +8395,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y1
-	VADDPD     (R8), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VADDPD     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*8), X2
-	VMOVUPS    (R9)(SI*8), X3
-	VADDPD     Y3, Y2, Y1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -10952,26 +8454,16 @@ TEXT ·map_add_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -11134,81 +8626,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y1
-	VADDPD       (R8), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y2
-	VMOVUPS      (R8), X3
-	VADDPD       Y2, Y3, Y0
-	VMOVUPS      (R8)(SI*8), X3
-	VADDPD       Y2, Y3, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -11267,26 +8684,16 @@ TEXT ·sum_sub_vv_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -11616,168 +9023,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPD     (R10), Y2, Y2
-	VADDPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VSUBPD     Y4, Y3, Y3
-	VADDPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VSUBPD     Y4, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -11880,26 +9125,16 @@ TEXT ·sum_sub_vs_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -12225,166 +9460,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VSUBPD       Y3, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VSUBPD       Y3, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -12487,26 +9562,16 @@ TEXT ·sum_sub_sv_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -12818,165 +9883,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VSUBPD       (R10), Y2, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VSUBPD       Y4, Y3, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VSUBPD       Y4, Y3, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -13079,26 +9985,16 @@ TEXT ·max_sub_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -13356,120 +10252,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPD     (R10), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VSUBPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VSUBPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -13549,21 +10331,14 @@ TEXT ·argmax_sub_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -13744,143 +10519,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VSUBPD     (R11), Y5, Y5
-	VCMPPD     $0x16, Y2, Y5, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VSUBPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y2, Y7, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VSUBPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y4, Y7, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -13968,26 +10606,16 @@ TEXT ·max_sub_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -14241,118 +10869,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPD       Y2, Y3, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VSUBPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VSUBPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -14432,21 +10948,14 @@ TEXT ·argmax_sub_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -14626,141 +11135,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VMOVUPS      (R10), Y6
-	VSUBPD       Y5, Y6, Y6
-	VCMPPD       $0x16, Y2, Y6, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VSUBPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y2, Y8, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VSUBPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y4, Y8, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -14848,26 +11222,16 @@ TEXT ·max_sub_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -15107,117 +11471,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VSUBPD       (R10), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VSUBPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VSUBPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -15297,21 +11550,14 @@ TEXT ·argmax_sub_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -15485,140 +11731,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y5
-	VSUBPD       (R11), Y5, Y6
-	VCMPPD       $0x16, Y2, Y6, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y7
-	VMOVUPS      (R11), X8
-	VSUBPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y2, Y8, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R11)(SI*8), X8
-	VSUBPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y4, Y8, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -15706,26 +11818,16 @@ TEXT ·min_sub_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -15983,120 +12085,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPD     (R10), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VSUBPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VSUBPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -16176,21 +12164,14 @@ TEXT ·argmin_sub_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -16371,143 +12352,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VSUBPD     (R11), Y5, Y5
-	VCMPPD     $0x16, Y5, Y2, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VSUBPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y2, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VSUBPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y4, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -16595,26 +12439,16 @@ TEXT ·min_sub_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -16868,118 +12702,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPD       Y2, Y3, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VSUBPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VSUBPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -17059,21 +12781,14 @@ TEXT ·argmin_sub_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -17253,141 +12968,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VMOVUPS      (R10), Y6
-	VSUBPD       Y5, Y6, Y6
-	VCMPPD       $0x16, Y6, Y2, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VSUBPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y2, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VSUBPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y4, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -17475,26 +13055,16 @@ TEXT ·min_sub_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -17734,117 +13304,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VSUBPD       (R10), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VSUBPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VSUBPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -17924,21 +13383,14 @@ TEXT ·argmin_sub_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -18112,140 +13564,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y5
-	VSUBPD       (R11), Y5, Y6
-	VCMPPD       $0x16, Y6, Y2, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y7
-	VMOVUPS      (R11), X8
-	VSUBPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y8, Y2, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R11)(SI*8), X8
-	VSUBPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y8, Y4, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -18333,26 +13651,16 @@ TEXT ·prod_sub_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -18582,114 +13890,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VSUBPD     (R10), Y2, Y2
-	VMULPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VSUBPD     Y4, Y3, Y3
-	VMULPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VSUBPD     Y4, Y3, Y3
-	VMULPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -18767,21 +13967,14 @@ TEXT ·prodothers_sub_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -18952,136 +14145,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y4
-	VSUBPD     (R11), Y4, Y4
-	VCMPPD     $0x00, Y1, Y4, Y5
-	VMULPD     Y4, Y3, Y6
-	VBLENDVPD  Y5, Y2, Y6, Y3
-	VMULPD     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X6
-	VMOVUPS    (R11), X7
-	VSUBPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y3, Y8
-	VBLENDVPD  Y7, Y2, Y8, Y3
-	VMULPD     Y6, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X6
-	VMOVUPS    (R11)(SI*8), X7
-	VSUBPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y5, Y8
-	VBLENDVPD  Y7, Y4, Y8, Y5
-	VMULPD     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -19166,26 +14229,16 @@ TEXT ·prod_sub_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -19411,112 +14464,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VSUBPD       Y2, Y3, Y3
-	VMULPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VSUBPD       Y3, Y4, Y4
-	VMULPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VSUBPD       Y3, Y4, Y4
-	VMULPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -19594,21 +14541,14 @@ TEXT ·prodothers_sub_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -19778,134 +14718,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R10), Y5
-	VSUBPD       Y4, Y5, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMULPD       Y5, Y3, Y7
-	VBLENDVPD    Y6, Y2, Y7, Y3
-	VMULPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y6
-	VMOVUPS      (R10), X7
-	VSUBPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y3, Y9
-	VBLENDVPD    Y8, Y2, Y9, Y3
-	VMULPD       Y7, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X7
-	VSUBPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y5, Y9
-	VBLENDVPD    Y8, Y4, Y9, Y5
-	VMULPD       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -19990,26 +14802,16 @@ TEXT ·prod_sub_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -20221,111 +15023,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VSUBPD       (R10), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VSUBPD       Y4, Y3, Y4
-	VMULPD       Y4, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VSUBPD       Y4, Y3, Y4
-	VMULPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -20403,21 +15100,14 @@ TEXT ·prodothers_sub_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -20581,133 +15271,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y4
-	VSUBPD       (R11), Y4, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMULPD       Y5, Y3, Y7
-	VBLENDVPD    Y6, Y2, Y7, Y3
-	VMULPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y6
-	VMOVUPS      (R11), X7
-	VSUBPD       Y7, Y6, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y3, Y9
-	VBLENDVPD    Y8, Y2, Y9, Y3
-	VMULPD       Y7, Y2, Y2
-	VMOVUPS      (R11)(SI*8), X7
-	VSUBPD       Y7, Y6, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y5, Y9
-	VBLENDVPD    Y8, Y4, Y9, Y5
-	VMULPD       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -20793,26 +15356,16 @@ TEXT ·map_sub_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -20993,84 +15546,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), Y1
-	VSUBPD     (R9), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VSUBPD     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*8), X2
-	VMOVUPS    (R9)(SI*8), X3
-	VSUBPD     Y3, Y2, Y1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -21130,26 +15605,16 @@ TEXT ·map_sub_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -21326,82 +15791,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y1
-	VMOVUPS      (R8), Y2
-	VSUBPD       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y2
-	VMOVUPS      (R8), X3
-	VSUBPD       Y2, Y3, Y0
-	VMOVUPS      (R8)(SI*8), X3
-	VSUBPD       Y2, Y3, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -21461,26 +15850,16 @@ TEXT ·map_sub_sv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -21643,81 +16022,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y1
-	VSUBPD       (R9), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y2
-	VMOVUPS      (R9), X3
-	VSUBPD       Y3, Y2, Y0
-	VMOVUPS      (R9)(SI*8), X3
-	VSUBPD       Y3, Y2, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -21776,26 +16080,16 @@ TEXT ·sum_mul_vv_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -22111,165 +16405,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ        (R14)(CX*8), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        (R13)(CX*8), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        8(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R15, BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       R15, R10
-	ADDQ        (SP), R10
-	VMOVUPS     (R10), Y2
-	VFMADD231PD (R9), Y2, Y1
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ        (R14)(CX*8), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        (R13)(CX*8), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        8(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R15, BX
-	ADDQ        (SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       R15, R10
-	ADDQ        (SP), R10
-	VMOVUPS     (R9), X3
-	VMOVUPS     (R10), X4
-	VFMADD231PD Y4, Y3, Y1
-	VMOVUPS     (R9)(SI*8), X3
-	VMOVUPS     (R10)(SI*8), X4
-	VFMADD231PD Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -24757,26 +18892,16 @@ TEXT ·max_mul_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -25034,120 +19159,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VMULPD     (R9), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VMULPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VMULPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -25227,21 +19238,14 @@ TEXT ·argmax_mul_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -25422,143 +19426,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VMULPD     (R10), Y5, Y5
-	VCMPPD     $0x16, Y2, Y5, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VMULPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y2, Y7, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VMULPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y4, Y7, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -25646,26 +19513,16 @@ TEXT ·max_mul_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -25905,117 +19762,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMULPD       (R9), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VMULPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMULPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -26095,21 +19841,14 @@ TEXT ·argmax_mul_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -26283,140 +20022,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VMULPD       (R10), Y5, Y6
-	VCMPPD       $0x16, Y2, Y6, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VMULPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y2, Y8, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VMULPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y4, Y8, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -26504,26 +20109,16 @@ TEXT ·min_mul_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -26781,120 +20376,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VMULPD     (R9), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VMULPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VMULPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -26974,21 +20455,14 @@ TEXT ·argmin_mul_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -27169,143 +20643,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y5
-	VMULPD     (R10), Y5, Y5
-	VCMPPD     $0x16, Y5, Y2, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VMULPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y2, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VMULPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y4, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -27393,26 +20730,16 @@ TEXT ·min_mul_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -27652,117 +20979,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMULPD       (R9), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VMULPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMULPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -27842,21 +21058,14 @@ TEXT ·argmin_mul_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -28030,140 +21239,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VMULPD       (R10), Y5, Y6
-	VCMPPD       $0x16, Y6, Y2, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VMULPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y2, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VMULPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y4, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -28251,26 +21326,16 @@ TEXT ·prod_mul_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -28500,114 +21565,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R10), Y2
-	VMULPD     (R9), Y2, Y2
-	VMULPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VMULPD     Y4, Y3, Y3
-	VMULPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VMULPD     Y4, Y3, Y3
-	VMULPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -28685,21 +21642,14 @@ TEXT ·prodothers_mul_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -28870,136 +21820,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R11), Y4
-	VMULPD     (R10), Y4, Y4
-	VCMPPD     $0x00, Y1, Y4, Y5
-	VMULPD     Y4, Y3, Y6
-	VBLENDVPD  Y5, Y2, Y6, Y3
-	VMULPD     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X6
-	VMOVUPS    (R11), X7
-	VMULPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y3, Y8
-	VBLENDVPD  Y7, Y2, Y8, Y3
-	VMULPD     Y6, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X6
-	VMOVUPS    (R11)(SI*8), X7
-	VMULPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y5, Y8
-	VBLENDVPD  Y7, Y4, Y8, Y5
-	VMULPD     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -29084,26 +21904,16 @@ TEXT ·prod_mul_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -29315,111 +22125,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMULPD       (R9), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VMULPD       Y3, Y4, Y4
-	VMULPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMULPD       Y3, Y4, Y4
-	VMULPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -29497,21 +22202,14 @@ TEXT ·prodothers_mul_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -29675,133 +22373,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y4
-	VMULPD       (R10), Y4, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMULPD       Y5, Y3, Y7
-	VBLENDVPD    Y6, Y2, Y7, Y3
-	VMULPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y6
-	VMOVUPS      (R10), X7
-	VMULPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y3, Y9
-	VBLENDVPD    Y8, Y2, Y9, Y3
-	VMULPD       Y7, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X7
-	VMULPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y5, Y9
-	VBLENDVPD    Y8, Y4, Y9, Y5
-	VMULPD       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -29887,26 +22458,16 @@ TEXT ·map_mul_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -30087,84 +22648,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R9), Y1
-	VMULPD     (R8), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VMULPD     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*8), X2
-	VMOVUPS    (R9)(SI*8), X3
-	VMULPD     Y3, Y2, Y1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -30224,26 +22707,16 @@ TEXT ·map_mul_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -30406,81 +22879,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y1
-	VMULPD       (R8), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y2
-	VMOVUPS      (R8), X3
-	VMULPD       Y2, Y3, Y0
-	VMOVUPS      (R8)(SI*8), X3
-	VMULPD       Y2, Y3, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -30539,26 +22937,16 @@ TEXT ·sum_div_vv_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -30888,168 +23276,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPD     (R10), Y2, Y2
-	VADDPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VDIVPD     Y4, Y3, Y3
-	VADDPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VDIVPD     Y4, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -31152,26 +23378,16 @@ TEXT ·sum_div_vs_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -31497,166 +23713,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPD       Y2, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VDIVPD       Y3, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VDIVPD       Y3, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -31759,26 +23815,16 @@ TEXT ·sum_div_sv_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -32090,165 +24136,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VDIVPD       (R10), Y2, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VDIVPD       Y4, Y3, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VDIVPD       Y4, Y3, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -32351,26 +24238,16 @@ TEXT ·max_div_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -32628,120 +24505,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPD     (R10), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMAXPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VDIVPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VDIVPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMAXPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -32821,21 +24584,14 @@ TEXT ·argmax_div_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -33016,143 +24772,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VDIVPD     (R11), Y5, Y5
-	VCMPPD     $0x16, Y2, Y5, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VDIVPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y2, Y7, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VDIVPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y4, Y7, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -33240,26 +24859,16 @@ TEXT ·max_div_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -33513,118 +25122,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPD       Y2, Y3, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VDIVPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VDIVPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -33704,21 +25201,14 @@ TEXT ·argmax_div_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -33898,141 +25388,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VMOVUPS      (R10), Y6
-	VDIVPD       Y5, Y6, Y6
-	VCMPPD       $0x16, Y2, Y6, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VDIVPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y2, Y8, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VDIVPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y4, Y8, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -34120,26 +25475,16 @@ TEXT ·max_div_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -34379,117 +25724,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VDIVPD       (R10), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMAXPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VDIVPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VDIVPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMAXPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 
@@ -34569,21 +25803,14 @@ TEXT ·argmax_div_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -34757,140 +25984,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y5
-	VDIVPD       (R11), Y5, Y6
-	VCMPPD       $0x16, Y2, Y6, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y7
-	VMOVUPS      (R11), X8
-	VDIVPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y2, Y8, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R11)(SI*8), X8
-	VDIVPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y4, Y8, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -34978,26 +26071,16 @@ TEXT ·min_div_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -35255,120 +26338,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPD     (R10), Y2, Y2
-	VCMPPD     $0x03, Y2, Y2, Y3
-	VMINPD     Y1, Y2, Y1
-	VORPS      Y3, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VDIVPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y1, Y3, Y1
-	VORPS      Y4, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VDIVPD     Y4, Y3, Y3
-	VCMPPD     $0x03, Y3, Y3, Y4
-	VMINPD     Y2, Y3, Y2
-	VORPS      Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -35448,21 +26417,14 @@ TEXT ·argmin_div_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -35643,143 +26605,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y5
-	VDIVPD     (R11), Y5, Y5
-	VCMPPD     $0x16, Y5, Y2, Y6
-	VCMPPD     $0x00, Y2, Y2, Y7
-	VANDPS     Y7, Y6, Y6
-	VBLENDVPD  Y6, Y4, Y3, Y3
-	VBLENDVPD  Y6, Y5, Y2, Y2
-	VPADDQ     Y1, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X7
-	VMOVUPS    (R11), X8
-	VDIVPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y2, Y8
-	VCMPPD     $0x00, Y2, Y2, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y3, Y3
-	VBLENDVPD  Y8, Y7, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X7
-	VMOVUPS    (R11)(SI*8), X8
-	VDIVPD     Y8, Y7, Y7
-	VCMPPD     $0x16, Y7, Y4, Y8
-	VCMPPD     $0x00, Y4, Y4, Y9
-	VANDPS     Y9, Y8, Y8
-	VBLENDVPD  Y8, Y6, Y5, Y5
-	VBLENDVPD  Y8, Y7, Y4, Y4
-	VPADDQ     Y1, Y6, Y6
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -35867,26 +26692,16 @@ TEXT ·min_div_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -36140,118 +26955,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPD       Y2, Y3, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VDIVPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VDIVPD       Y3, Y4, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -36331,21 +27034,14 @@ TEXT ·argmin_div_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -36525,141 +27221,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y5
-	VMOVUPS      (R10), Y6
-	VDIVPD       Y5, Y6, Y6
-	VCMPPD       $0x16, Y6, Y2, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y7
-	VMOVUPS      (R10), X8
-	VDIVPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y2, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X8
-	VDIVPD       Y7, Y8, Y8
-	VCMPPD       $0x16, Y8, Y4, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -36747,26 +27308,16 @@ TEXT ·min_div_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -37006,117 +27557,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VDIVPD       (R10), Y2, Y3
-	VCMPPD       $0x03, Y3, Y3, Y4
-	VMINPD       Y1, Y3, Y1
-	VORPS        Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VDIVPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y1, Y4, Y1
-	VORPS        Y5, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VDIVPD       Y4, Y3, Y4
-	VCMPPD       $0x03, Y4, Y4, Y5
-	VMINPD       Y2, Y4, Y2
-	VORPS        Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 
@@ -37196,21 +27636,14 @@ TEXT ·argmin_div_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -37384,140 +27817,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y5
-	VDIVPD       (R11), Y5, Y6
-	VCMPPD       $0x16, Y6, Y2, Y7
-	VCMPPD       $0x00, Y2, Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VBLENDVPD    Y7, Y4, Y3, Y3
-	VBLENDVPD    Y7, Y6, Y2, Y2
-	VPADDQ       Y1, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000001<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y7
-	VMOVUPS      (R11), X8
-	VDIVPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y8, Y2, Y9
-	VCMPPD       $0x00, Y2, Y2, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y3, Y3
-	VBLENDVPD    Y9, Y8, Y2, Y2
-	VMOVUPS      (R11)(SI*8), X8
-	VDIVPD       Y8, Y7, Y8
-	VCMPPD       $0x16, Y8, Y4, Y9
-	VCMPPD       $0x00, Y4, Y4, Y10
-	VANDPS       Y10, Y9, Y9
-	VBLENDVPD    Y9, Y6, Y5, Y5
-	VBLENDVPD    Y9, Y8, Y4, Y4
-	VPADDQ       Y1, Y6, Y6
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000001<>+0(SB), Y1
@@ -37605,26 +27904,16 @@ TEXT ·prod_div_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -37854,114 +28143,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VDIVPD     (R10), Y2, Y2
-	VMULPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VDIVPD     Y4, Y3, Y3
-	VMULPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VDIVPD     Y4, Y3, Y3
-	VMULPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -38039,21 +28220,14 @@ TEXT ·prodothers_div_vv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -38224,136 +28398,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), Y4
-	VDIVPD     (R11), Y4, Y4
-	VCMPPD     $0x00, Y1, Y4, Y5
-	VMULPD     Y4, Y3, Y6
-	VBLENDVPD  Y5, Y2, Y6, Y3
-	VMULPD     Y4, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R10
-	IMULQ      R12, R10
-	ADDQ       R13, R10
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       (SP), R11
-	VMOVUPS    (R10), X6
-	VMOVUPS    (R11), X7
-	VDIVPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y3, Y8
-	VBLENDVPD  Y7, Y2, Y8, Y3
-	VMULPD     Y6, Y2, Y2
-	VMOVUPS    (R10)(SI*8), X6
-	VMOVUPS    (R11)(SI*8), X7
-	VDIVPD     Y7, Y6, Y6
-	VCMPPD     $0x00, Y1, Y6, Y7
-	VMULPD     Y6, Y5, Y8
-	VBLENDVPD  Y7, Y4, Y8, Y5
-	VMULPD     Y6, Y4, Y4
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -38438,26 +28482,16 @@ TEXT ·prod_div_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -38683,112 +28717,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPD       Y2, Y3, Y3
-	VMULPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VDIVPD       Y3, Y4, Y4
-	VMULPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VDIVPD       Y3, Y4, Y4
-	VMULPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -38866,21 +28794,14 @@ TEXT ·prodothers_div_vs_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -39050,134 +28971,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R10), Y5
-	VDIVPD       Y4, Y5, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMULPD       Y5, Y3, Y7
-	VBLENDVPD    Y6, Y2, Y7, Y3
-	VMULPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R11), Y6
-	VMOVUPS      (R10), X7
-	VDIVPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y3, Y9
-	VBLENDVPD    Y8, Y2, Y9, Y3
-	VMULPD       Y7, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X7
-	VDIVPD       Y6, Y7, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y5, Y9
-	VBLENDVPD    Y8, Y4, Y9, Y5
-	VMULPD       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -39262,26 +29055,16 @@ TEXT ·prod_div_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -39493,111 +29276,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VDIVPD       (R10), Y2, Y3
-	VMULPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VDIVPD       Y4, Y3, Y4
-	VMULPD       Y4, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VDIVPD       Y4, Y3, Y4
-	VMULPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -39675,21 +29353,14 @@ TEXT ·prodothers_div_sv_f64_int64_avx2(SB), NOSPLIT, $24-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -39853,133 +29524,6 @@ empty_2x4:
 	JMP          store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_1x4
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y4
-	VDIVPD       (R11), Y4, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMULPD       Y5, Y3, Y7
-	VBLENDVPD    Y6, Y2, Y7, Y3
-	VMULPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, (R9)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	JMP          store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ    (DI), DX
-	CMPQ    CX, DX
-	JEQ     empty_2x2
-	VMOVUPS Y0, Y2
-	VXORPS  X3, X3, X3
-	VMOVAPS Y2, Y4
-	VXORPS  X5, X5, X5
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R10
-	IMULQ        R12, R10
-	ADDQ         R13, R10
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        200(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y6
-	VMOVUPS      (R11), X7
-	VDIVPD       Y7, Y6, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y3, Y9
-	VBLENDVPD    Y8, Y2, Y9, Y3
-	VMULPD       Y7, Y2, Y2
-	VMOVUPS      (R11)(SI*8), X7
-	VDIVPD       Y7, Y6, Y7
-	VCMPPD       $0x00, Y1, Y7, Y8
-	VMULPD       Y7, Y5, Y9
-	VBLENDVPD    Y8, Y4, Y9, Y5
-	VMULPD       Y7, Y4, Y4
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X4, (R8)(SI*8)
-	VMOVUPS X3, (R9)
-	VMOVUPS X5, (R9)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    136(AX), R9
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	VBROADCASTSD 72(AX), Y2
-	VXORPS       X3, X3, X3
-	VMOVAPS      Y2, Y4
-	VXORPS       X5, X5, X5
-	JMP          store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -40065,26 +29609,16 @@ TEXT ·map_div_vv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -40265,84 +29799,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), Y1
-	VDIVPD     (R9), Y1, Y0
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VDIVPD     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*8), X2
-	VMOVUPS    (R9)(SI*8), X3
-	VDIVPD     Y3, Y2, Y1
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -40402,26 +29858,16 @@ TEXT ·map_div_vs_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -40598,82 +30044,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y1
-	VMOVUPS      (R8), Y2
-	VDIVPD       Y1, Y2, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R9), Y2
-	VMOVUPS      (R8), X3
-	VDIVPD       Y2, Y3, Y0
-	VMOVUPS      (R8)(SI*8), X3
-	VDIVPD       Y2, Y3, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -40733,26 +30103,16 @@ TEXT ·map_div_sv_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -40915,81 +30275,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y1
-	VDIVPD       (R9), Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y2
-	VMOVUPS      (R9), X3
-	VDIVPD       Y3, Y2, Y0
-	VMOVUPS      (R9)(SI*8), X3
-	VDIVPD       Y3, Y2, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -44481,21 +33766,14 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -44690,174 +33968,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y2
-	VPCMPEQQ     (R9), Y2, Y3
-	VANDPS       (R11), Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -44976,21 +34086,14 @@ TEXT ·sum_dlhs_copy_lhs_vv_prod_f64_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -45245,223 +34348,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        (R15)(CX*8), R9
-	IMULQ       R13, R9
-	ADDQ        R14, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	VMOVUPS     (R10), Y3
-	VCMPPD      $0x00, Y1, Y3, Y4
-	VMOVUPS     (R12), Y5
-	VDIVPD      Y3, Y5, Y3
-	VBLENDVPD   Y4, (R11), Y3, Y3
-	VFMADD231PD (R9), Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 64(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R13, BX
-	ADDQ        R14, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        (R15)(CX*8), R9
-	IMULQ       R13, R9
-	ADDQ        R14, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	VMOVUPS     (R9), X4
-	VMOVUPS     (R10), X5
-	VCMPPD      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R11), X7
-	VMOVUPS     (R12), X8
-	VDIVPD      Y5, Y8, Y5
-	VBLENDVPD   Y6, Y7, Y5, Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (R9)(SI*8), X4
-	VMOVUPS     (R10)(SI*8), X5
-	VCMPPD      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R11)(SI*8), X7
-	VMOVUPS     (R12)(SI*8), X8
-	VDIVPD      Y5, Y8, Y5
-	VBLENDVPD   Y6, Y7, Y5, Y5
-	VFMADD231PD Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 64(SP), Y2, Y2
-	VDIVPD 64(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -46064,21 +34950,14 @@ TEXT ·sum_dlhs_add_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -46362,250 +35241,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R11), Y3
-	VADDPD      (R10), Y3, Y3
-	VCMPPD      $0x00, Y1, Y3, Y4
-	VMOVUPS     (R13), Y5
-	VDIVPD      Y3, Y5, Y3
-	VBLENDVPD   Y4, (R12), Y3, Y3
-	VFMADD231PD (R9), Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), X4
-	VMOVUPS     (R10), X5
-	VMOVUPS     (R11), X6
-	VADDPD      Y6, Y5, Y5
-	VCMPPD      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R12), X7
-	VMOVUPS     (R13), X8
-	VDIVPD      Y5, Y8, Y5
-	VBLENDVPD   Y6, Y7, Y5, Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (R9)(SI*8), X4
-	VMOVUPS     (R10)(SI*8), X5
-	VMOVUPS     (R11)(SI*8), X6
-	VADDPD      Y6, Y5, Y5
-	VCMPPD      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R12)(SI*8), X7
-	VMOVUPS     (R13)(SI*8), X8
-	VDIVPD      Y5, Y8, Y5
-	VBLENDVPD   Y6, Y7, Y5, Y5
-	VFMADD231PD Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -46763,21 +35398,14 @@ TEXT ·sum_dlhs_add_vs_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -47054,247 +35682,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y3
-	VADDPD       (R10), Y3, Y4
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPD       Y4, Y6, Y4
-	VBLENDVPD    Y5, (R12), Y4, Y4
-	VFMADD231PD  (R9), Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VMOVUPS      (R10), X6
-	VADDPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12), X8
-	VMOVUPS      (R13), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VFMADD231PD  Y6, Y5, Y2
-	VMOVUPS      (R9)(SI*8), X5
-	VMOVUPS      (R10)(SI*8), X6
-	VADDPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12)(SI*8), X8
-	VMOVUPS      (R13)(SI*8), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VFMADD231PD  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -47696,26 +36083,16 @@ TEXT ·sum_drhs_sub_vv_sum_f64_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, R15
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -48011,146 +36388,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMOVUPS    (R9), Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD (SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R9
-	IMULQ      R10, R9
-	ADDQ       R11, R9
-	VMOVUPS    (R9), X3
-	VXORPS     Y0, Y3, Y3
-	VADDPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VXORPS     Y0, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ R14, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R15
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD (SP), Y1, Y1
-	VDIVPD (SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -48398,26 +36635,16 @@ TEXT ·map_drhs_sub_vv_sum_f64_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -48567,65 +36794,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVUPS    (R8), Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y1, (DI)
-
-next_1x4:
-	ADDQ R13, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ       (R12)(CX*8), BX
-	IMULQ      R9, BX
-	ADDQ       R10, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R11)(CX*8), R8
-	IMULQ      R9, R8
-	ADDQ       R10, R8
-	VMOVUPS    (R8), X3
-	VXORPS     Y0, Y3, Y1
-	VMOVUPS    (R8)(SI*8), X3
-	VXORPS     Y0, Y3, Y2
-	VMOVUPS    X1, (DI)
-	VMOVUPS    X2, (DI)(SI*8)
-	ADDQ       R13, DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -48797,26 +36965,16 @@ TEXT ·sum_drhs_sub_vv_mean_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -49142,168 +37300,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y2
-	VMULPD       (R9), Y2, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VMULPD       Y3, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMULPD       Y3, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -49590,21 +37586,14 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -49811,178 +37800,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y2
-	VPCMPEQQ     (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         (SP), R11
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -50310,21 +38127,14 @@ TEXT ·sum_dlhs_sub_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -50608,250 +38418,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R10), Y3
-	VSUBPD      (R11), Y3, Y3
-	VCMPPD      $0x00, Y1, Y3, Y4
-	VMOVUPS     (R13), Y5
-	VDIVPD      Y3, Y5, Y3
-	VBLENDVPD   Y4, (R12), Y3, Y3
-	VFMADD231PD (R9), Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), X4
-	VMOVUPS     (R10), X5
-	VMOVUPS     (R11), X6
-	VSUBPD      Y6, Y5, Y5
-	VCMPPD      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R12), X7
-	VMOVUPS     (R13), X8
-	VDIVPD      Y5, Y8, Y5
-	VBLENDVPD   Y6, Y7, Y5, Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (R9)(SI*8), X4
-	VMOVUPS     (R10)(SI*8), X5
-	VMOVUPS     (R11)(SI*8), X6
-	VSUBPD      Y6, Y5, Y5
-	VCMPPD      $0x00, Y1, Y5, Y6
-	VMOVUPS     (R12)(SI*8), X7
-	VMOVUPS     (R13)(SI*8), X8
-	VDIVPD      Y5, Y8, Y5
-	VBLENDVPD   Y6, Y7, Y5, Y5
-	VFMADD231PD Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -51009,21 +38575,14 @@ TEXT ·sum_drhs_sub_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -51319,256 +38878,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R10), Y3
-	VSUBPD     (R11), Y3, Y3
-	VCMPPD     $0x00, Y1, Y3, Y4
-	VMOVUPS    (R13), Y5
-	VDIVPD     Y3, Y5, Y3
-	VBLENDVPD  Y4, (R12), Y3, Y3
-	VMULPD     (R9), Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R9), X4
-	VMOVUPS    (R10), X5
-	VMOVUPS    (R11), X6
-	VSUBPD     Y6, Y5, Y5
-	VCMPPD     $0x00, Y1, Y5, Y6
-	VMOVUPS    (R12), X7
-	VMOVUPS    (R13), X8
-	VDIVPD     Y5, Y8, Y5
-	VBLENDVPD  Y6, Y7, Y5, Y5
-	VMULPD     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVUPS    (R9)(SI*8), X4
-	VMOVUPS    (R10)(SI*8), X5
-	VMOVUPS    (R11)(SI*8), X6
-	VSUBPD     Y6, Y5, Y5
-	VCMPPD     $0x00, Y1, Y5, Y6
-	VMOVUPS    (R12)(SI*8), X7
-	VMOVUPS    (R13)(SI*8), X8
-	VDIVPD     Y5, Y8, Y5
-	VBLENDVPD  Y6, Y7, Y5, Y5
-	VMULPD     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPD     Y4, Y3, Y3
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -51728,21 +39037,14 @@ TEXT ·sum_dlhs_sub_vs_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -52025,248 +39327,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y3
-	VMOVUPS      (R10), Y4
-	VSUBPD       Y3, Y4, Y4
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPD       Y4, Y6, Y4
-	VBLENDVPD    Y5, (R12), Y4, Y4
-	VFMADD231PD  (R9), Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VMOVUPS      (R10), X6
-	VSUBPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12), X8
-	VMOVUPS      (R13), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VFMADD231PD  Y6, Y5, Y2
-	VMOVUPS      (R9)(SI*8), X5
-	VMOVUPS      (R10)(SI*8), X6
-	VSUBPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12)(SI*8), X8
-	VMOVUPS      (R13)(SI*8), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VFMADD231PD  Y6, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -52977,21 +40037,14 @@ TEXT ·sum_drhs_sub_sv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -53280,253 +40333,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R10), Y3
-	VSUBPD       (R11), Y3, Y4
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPD       Y4, Y6, Y4
-	VBLENDVPD    Y5, (R12), Y4, Y4
-	VMULPD       (R9), Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R10), Y4
-	VMOVUPS      (R9), X5
-	VMOVUPS      (R11), X6
-	VSUBPD       Y6, Y4, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12), X8
-	VMOVUPS      (R13), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	VMOVUPS      (R9)(SI*8), X5
-	VMOVUPS      (R11)(SI*8), X6
-	VSUBPD       Y6, Y4, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12)(SI*8), X8
-	VMOVUPS      (R13)(SI*8), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPD       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -53673,26 +40479,16 @@ TEXT ·sum_dlhs_mul_vv_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -54038,187 +40834,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R11), Y2
-	VMULPD       (R10), Y2, Y3
-	VFMADD231PD  (R9), Y3, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R11), Y3
-	VMOVUPS      (R9), X4
-	VMOVUPS      (R10), X5
-	VMULPD       Y3, Y5, Y5
-	VFMADD231PD  Y5, Y4, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMOVUPS      (R10)(SI*8), X5
-	VMULPD       Y3, Y5, Y5
-	VFMADD231PD  Y5, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -54337,26 +40952,16 @@ TEXT ·sum_dlhs_mul_vs_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -54698,185 +41303,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y2
-	VBROADCASTSD (R11), Y3
-	VMULPD       (R9), Y2, Y4
-	VFMADD231PD  Y3, Y4, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VMULPD       Y3, Y5, Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VMOVUPS      (R9)(SI*8), X5
-	VMULPD       Y3, Y5, Y5
-	VFMADD231PD  Y4, Y5, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -55199,21 +41625,14 @@ TEXT ·sum_dlhs_mul_vv_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -55443,202 +41862,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y2
-	VPCMPEQQ     (R9), Y2, Y3
-	VMOVUPS      (R12), Y4
-	VMULPD       (R11), Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 48(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VMOVUPS      (R12), X6
-	VMULPD       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VMOVUPS      (R12)(SI*8), X6
-	VMULPD       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 48(SP), Y1, Y1
-	VDIVPD 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -55767,21 +41990,14 @@ TEXT ·sum_dlhs_mul_vs_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -56004,199 +42220,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y2
-	VBROADCASTSD (R12), Y3
-	VPCMPEQQ     (R9), Y2, Y4
-	VMULPD       (R11), Y3, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 48(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R12), Y4
-	VMOVUPS      (R9), X5
-	VPCMPEQQ     Y3, Y5, Y5
-	VMOVUPS      (R11), X6
-	VMULPD       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X5
-	VPCMPEQQ     Y3, Y5, Y5
-	VMOVUPS      (R11)(SI*8), X6
-	VMULPD       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 48(SP), Y1, Y1
-	VDIVPD 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -56561,21 +42584,14 @@ TEXT ·sum_dlhs_mul_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -56865,253 +42881,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), Y3
-	VMULPD      (R11), Y3, Y4
-	VCMPPD      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPD      Y4, Y6, Y4
-	VBLENDVPD   Y5, (R12), Y4, Y4
-	VMULPD      (R10), Y4, Y4
-	VFMADD231PD Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), X4
-	VMOVUPS     (R10), X5
-	VMOVUPS     (R11), X6
-	VMULPD      Y4, Y6, Y6
-	VCMPPD      $0x00, Y1, Y6, Y7
-	VMOVUPS     (R12), X8
-	VMOVUPS     (R13), X9
-	VDIVPD      Y6, Y9, Y6
-	VBLENDVPD   Y7, Y8, Y6, Y6
-	VMULPD      Y6, Y5, Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (R9)(SI*8), X4
-	VMOVUPS     (R10)(SI*8), X5
-	VMOVUPS     (R11)(SI*8), X6
-	VMULPD      Y4, Y6, Y6
-	VCMPPD      $0x00, Y1, Y6, Y7
-	VMOVUPS     (R12)(SI*8), X8
-	VMOVUPS     (R13)(SI*8), X9
-	VDIVPD      Y6, Y9, Y6
-	VBLENDVPD   Y7, Y8, Y6, Y6
-	VMULPD      Y6, Y5, Y5
-	VFMADD231PD Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -57270,21 +43039,14 @@ TEXT ·sum_drhs_mul_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -57574,253 +43336,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  31(BX)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), Y3
-	VMULPD      (R11), Y3, Y4
-	VCMPPD      $0x00, Y1, Y4, Y5
-	VMOVUPS     (R13), Y6
-	VDIVPD      Y4, Y6, Y4
-	VBLENDVPD   Y5, (R12), Y4, Y4
-	VMULPD      (R10), Y4, Y4
-	VFMADD231PD Y4, Y3, Y2
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ        (SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       R14, BX
-	ADDQ        R15, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        176(AX), R9
-	MOVQ        (R9)(CX*8), R9
-	IMULQ       R14, R9
-	ADDQ        R15, R9
-	MOVQ        16(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       200(AX), BX
-	ADDQ        8(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        208(AX), R10
-	MOVQ        (R10)(CX*8), R10
-	IMULQ       200(AX), R10
-	ADDQ        8(SP), R10
-	MOVQ        32(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       232(AX), BX
-	ADDQ        24(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        240(AX), R11
-	MOVQ        (R11)(CX*8), R11
-	IMULQ       232(AX), R11
-	ADDQ        24(SP), R11
-	MOVQ        48(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       264(AX), BX
-	ADDQ        40(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        272(AX), R12
-	MOVQ        (R12)(CX*8), R12
-	IMULQ       264(AX), R12
-	ADDQ        40(SP), R12
-	MOVQ        64(SP), BX
-	MOVQ        (BX)(CX*8), BX
-	IMULQ       296(AX), BX
-	ADDQ        56(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  8(BX)(SI*8)
-	MOVQ        304(AX), R13
-	MOVQ        (R13)(CX*8), R13
-	IMULQ       296(AX), R13
-	ADDQ        56(SP), R13
-	VMOVUPS     (R9), X4
-	VMOVUPS     (R10), X5
-	VMOVUPS     (R11), X6
-	VMULPD      Y6, Y4, Y6
-	VCMPPD      $0x00, Y1, Y6, Y7
-	VMOVUPS     (R12), X8
-	VMOVUPS     (R13), X9
-	VDIVPD      Y6, Y9, Y6
-	VBLENDVPD   Y7, Y8, Y6, Y6
-	VMULPD      Y6, Y5, Y5
-	VFMADD231PD Y5, Y4, Y2
-	VMOVUPS     (R9)(SI*8), X4
-	VMOVUPS     (R10)(SI*8), X5
-	VMOVUPS     (R11)(SI*8), X6
-	VMULPD      Y6, Y4, Y6
-	VCMPPD      $0x00, Y1, Y6, Y7
-	VMOVUPS     (R12)(SI*8), X8
-	VMOVUPS     (R13)(SI*8), X9
-	VDIVPD      Y6, Y9, Y6
-	VBLENDVPD   Y7, Y8, Y6, Y6
-	VMULPD      Y6, Y5, Y5
-	VFMADD231PD Y5, Y4, Y3
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -57979,21 +43494,14 @@ TEXT ·sum_dlhs_mul_vs_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -58276,250 +43784,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y3
-	VMULPD       (R10), Y3, Y4
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPD       Y4, Y6, Y4
-	VBLENDVPD    Y5, (R12), Y4, Y4
-	VMULPD       (R9), Y4, Y4
-	VFMADD231PD  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VMOVUPS      (R10), X6
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12), X8
-	VMOVUPS      (R13), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VMOVUPS      (R9)(SI*8), X5
-	VMOVUPS      (R10)(SI*8), X6
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12)(SI*8), X8
-	VMOVUPS      (R13)(SI*8), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VFMADD231PD  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -58944,26 +44208,16 @@ TEXT ·sum_drhs_div_vv_sum_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -59397,201 +44651,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R14)(CX*8), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       16(SP), R11
-	VMOVUPS    (R9), Y2
-	VMOVUPS    (R10), Y3
-	VDIVPD     Y3, Y2, Y2
-	VMOVUPS    (R11), Y4
-	VDIVPD     Y3, Y4, Y3
-	VMULPD     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y2
-	VADDPD     Y2, Y1, Y1
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ       (R15)(CX*8), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R14)(CX*8), R9
-	IMULQ      R12, R9
-	ADDQ       R13, R9
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       (SP), R10
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       16(SP), R11
-	VMOVUPS    (R9), X3
-	VMOVUPS    (R10), X4
-	VDIVPD     Y4, Y3, Y3
-	VMOVUPS    (R11), X5
-	VDIVPD     Y4, Y5, Y4
-	VMULPD     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPD     Y3, Y1, Y1
-	VMOVUPS    (R9)(SI*8), X3
-	VMOVUPS    (R10)(SI*8), X4
-	VDIVPD     Y4, Y3, Y3
-	VMOVUPS    (R11)(SI*8), X5
-	VDIVPD     Y4, Y5, Y4
-	VMULPD     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -60120,26 +45179,16 @@ TEXT ·sum_drhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -60555,198 +45604,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R9), Y2
-	VMOVUPS      (R10), Y3
-	VDIVPD       Y3, Y2, Y4
-	VMOVUPS      (R11), Y5
-	VDIVPD       Y3, Y5, Y3
-	VMULPD       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), X4
-	VDIVPD       Y4, Y3, Y5
-	VMOVUPS      (R11), X6
-	VDIVPD       Y4, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X4
-	VDIVPD       Y4, Y3, Y5
-	VMOVUPS      (R11)(SI*8), X6
-	VDIVPD       Y4, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -60870,26 +45727,16 @@ TEXT ·map_drhs_div_vv_sum_f64_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -61177,120 +46024,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R13)(CX*8), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R15, R9
-	ADDQ       (SP), R9
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      232(AX), R10
-	ADDQ       16(SP), R10
-	VMOVUPS    (R8), Y2
-	VMOVUPS    (R9), Y3
-	VDIVPD     Y3, Y2, Y2
-	VMOVUPS    (R10), Y4
-	VDIVPD     Y3, Y4, Y3
-	VMULPD     Y3, Y2, Y2
-	VXORPS     Y0, Y2, Y1
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x4
-	VMOVUPS    Y1, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ       (R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R13)(CX*8), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R15, R9
-	ADDQ       (SP), R9
-	MOVQ       24(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       240(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      232(AX), R10
-	ADDQ       16(SP), R10
-	VMOVUPS    (R8), X3
-	VMOVUPS    (R9), X4
-	VDIVPD     Y4, Y3, Y3
-	VMOVUPS    (R10), X5
-	VDIVPD     Y4, Y5, Y4
-	VMULPD     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y1
-	VMOVUPS    (R8)(SI*8), X3
-	VMOVUPS    (R9)(SI*8), X4
-	VDIVPD     Y4, Y3, Y3
-	VMOVUPS    (R10)(SI*8), X5
-	VDIVPD     Y4, Y5, Y4
-	VMULPD     Y4, Y3, Y3
-	VXORPS     Y0, Y3, Y2
-	VMOVUPS    X1, (DI)
-	VMOVUPS    X2, (DI)(SI*8)
-	ADDQ       104(AX), DI
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -61554,26 +46287,16 @@ TEXT ·map_drhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -61843,117 +46566,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSD (R8), Y2
-	VMOVUPS      (R9), Y3
-	VDIVPD       Y3, Y2, Y4
-	VMOVUPS      (R10), Y5
-	VDIVPD       Y3, Y5, Y3
-	VMULPD       Y3, Y4, Y3
-	VXORPS       Y0, Y3, Y1
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y1, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSD (R8), Y3
-	VMOVUPS      (R9), X4
-	VDIVPD       Y4, Y3, Y5
-	VMOVUPS      (R10), X6
-	VDIVPD       Y4, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VDIVPD       Y4, Y3, Y5
-	VMOVUPS      (R10)(SI*8), X6
-	VDIVPD       Y4, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y2
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -62177,26 +46789,16 @@ TEXT ·sum_dlhs_div_vv_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -62556,190 +47158,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y2
-	VMULPD       (R9), Y2, Y3
-	VDIVPD       (R11), Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VMULPD       Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VDIVPD       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMULPD       Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VDIVPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -62866,26 +47284,16 @@ TEXT ·sum_drhs_div_vv_mean_f64_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -63352,225 +47760,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSD (R10), Y2
-	VMULPD       (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VDIVPD       Y4, Y3, Y3
-	VMOVUPS      (R12), Y5
-	VDIVPD       Y4, Y5, Y4
-	VMULPD       Y4, Y3, Y3
-	VXORPS       Y0, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 64(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VMULPD       Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VDIVPD       Y5, Y4, Y4
-	VMOVUPS      (R12), X6
-	VDIVPD       Y5, Y6, Y5
-	VMULPD       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VMULPD       Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VDIVPD       Y5, Y4, Y4
-	VMOVUPS      (R12)(SI*8), X6
-	VDIVPD       Y5, Y6, Y5
-	VMULPD       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 64(SP), Y1, Y1
-	VDIVPD 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -63704,26 +47893,16 @@ TEXT ·sum_dlhs_div_vs_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -64079,188 +48258,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y2
-	VBROADCASTSD (R11), Y3
-	VMULPD       (R9), Y2, Y4
-	VDIVPD       Y3, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VMULPD       Y3, Y5, Y5
-	VDIVPD       Y4, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X5
-	VMULPD       Y3, Y5, Y5
-	VDIVPD       Y4, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -64830,26 +48827,16 @@ TEXT ·sum_drhs_div_sv_mean_f64_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 56(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -65298,222 +49285,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R12), Y3
-	VMOVUPS      (R10), Y4
-	VDIVPD       Y4, Y2, Y5
-	VMULPD       (R11), Y3, Y6
-	VDIVPD       Y4, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 64(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R12), Y4
-	VMOVUPS      (R10), X5
-	VDIVPD       Y5, Y3, Y6
-	VMOVUPS      (R11), X7
-	VMULPD       Y4, Y7, Y7
-	VDIVPD       Y5, Y7, Y5
-	VMULPD       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVUPS      (R10)(SI*8), X5
-	VDIVPD       Y5, Y3, Y6
-	VMOVUPS      (R11)(SI*8), X7
-	VMULPD       Y4, Y7, Y7
-	VDIVPD       Y5, Y7, Y5
-	VMULPD       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 64(SP), Y1, Y1
-	VDIVPD 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -65652,21 +49423,14 @@ TEXT ·sum_dlhs_div_vv_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -65896,202 +49660,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y2
-	VPCMPEQQ     (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VDIVPD       (R12), Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 48(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VMOVUPS      (R12), X6
-	VDIVPD       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VMOVUPS      (R12)(SI*8), X6
-	VDIVPD       Y6, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 48(SP), Y1, Y1
-	VDIVPD 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -66226,21 +49794,14 @@ TEXT ·sum_drhs_div_vv_max_gsggg_f64_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -66523,237 +50084,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSD (R10), Y2
-	VPCMPEQQ     (R9), Y2, Y3
-	VMOVUPS      (R11), Y4
-	VMOVUPS      (R12), Y5
-	VDIVPD       Y5, Y4, Y4
-	VMOVUPS      (R13), Y6
-	VDIVPD       Y5, Y6, Y5
-	VMULPD       Y5, Y4, Y4
-	VXORPS       Y0, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 64(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R9), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11), X5
-	VMOVUPS      (R12), X6
-	VDIVPD       Y6, Y5, Y5
-	VMOVUPS      (R13), X7
-	VDIVPD       Y6, Y7, Y6
-	VMULPD       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VPCMPEQQ     Y3, Y4, Y4
-	VMOVUPS      (R11)(SI*8), X5
-	VMOVUPS      (R12)(SI*8), X6
-	VDIVPD       Y6, Y5, Y5
-	VMOVUPS      (R13)(SI*8), X7
-	VDIVPD       Y6, Y7, Y6
-	VMULPD       Y6, Y5, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 64(SP), Y1, Y1
-	VDIVPD 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -66896,21 +50226,14 @@ TEXT ·sum_dlhs_div_vs_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -67139,200 +50462,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y2
-	VBROADCASTSD (R12), Y3
-	VPCMPEQQ     (R9), Y2, Y4
-	VMOVUPS      (R11), Y5
-	VDIVPD       Y3, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 48(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R12), Y4
-	VMOVUPS      (R9), X5
-	VPCMPEQQ     Y3, Y5, Y5
-	VMOVUPS      (R11), X6
-	VDIVPD       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X5
-	VPCMPEQQ     Y3, Y5, Y5
-	VMOVUPS      (R11)(SI*8), X6
-	VDIVPD       Y4, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 48(SP), Y1, Y1
-	VDIVPD 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -67959,21 +51088,14 @@ TEXT ·sum_drhs_div_sv_max_gsggg_f64_int64_avx2(SB), NOSPLIT, $96-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 56(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -68249,234 +51371,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSD (R10), Y2
-	VBROADCASTSD (R11), Y3
-	VPCMPEQQ     (R9), Y2, Y4
-	VMOVUPS      (R12), Y5
-	VDIVPD       Y5, Y3, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPD       Y5, Y7, Y5
-	VMULPD       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 64(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         40(SP), R13
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VPCMPEQQ     Y3, Y5, Y5
-	VMOVUPS      (R12), X6
-	VDIVPD       Y6, Y4, Y7
-	VMOVUPS      (R13), X8
-	VDIVPD       Y6, Y8, Y6
-	VMULPD       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVUPS      (R9)(SI*8), X5
-	VPCMPEQQ     Y3, Y5, Y5
-	VMOVUPS      (R12)(SI*8), X6
-	VDIVPD       Y6, Y4, Y7
-	VMOVUPS      (R13)(SI*8), X8
-	VDIVPD       Y6, Y8, Y6
-	VMULPD       Y6, Y7, Y6
-	VXORPS       Y0, Y6, Y6
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 56(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 64(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 64(SP), Y1, Y1
-	VDIVPD 64(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -68627,21 +51521,14 @@ TEXT ·sum_dlhs_div_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -68943,257 +51830,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R10), Y3
-	VMOVUPS    (R11), Y4
-	VDIVPD     Y4, Y3, Y3
-	VCMPPD     $0x00, Y1, Y3, Y5
-	VMOVUPS    (R13), Y6
-	VDIVPD     Y3, Y6, Y3
-	VBLENDVPD  Y5, (R12), Y3, Y3
-	VMULPD     (R9), Y3, Y3
-	VDIVPD     Y4, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R9), X4
-	VMOVUPS    (R10), X5
-	VMOVUPS    (R11), X6
-	VDIVPD     Y6, Y5, Y5
-	VCMPPD     $0x00, Y1, Y5, Y7
-	VMOVUPS    (R12), X8
-	VMOVUPS    (R13), X9
-	VDIVPD     Y5, Y9, Y5
-	VBLENDVPD  Y7, Y8, Y5, Y5
-	VMULPD     Y5, Y4, Y4
-	VDIVPD     Y6, Y4, Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVUPS    (R9)(SI*8), X4
-	VMOVUPS    (R10)(SI*8), X5
-	VMOVUPS    (R11)(SI*8), X6
-	VDIVPD     Y6, Y5, Y5
-	VCMPPD     $0x00, Y1, Y5, Y7
-	VMOVUPS    (R12)(SI*8), X8
-	VMOVUPS    (R13)(SI*8), X9
-	VDIVPD     Y5, Y9, Y5
-	VBLENDVPD  Y7, Y8, Y5, Y5
-	VMULPD     Y5, Y4, Y4
-	VDIVPD     Y6, Y4, Y4
-	VADDPD     Y4, Y3, Y3
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -69353,21 +51989,14 @@ TEXT ·sum_drhs_div_vv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -69681,263 +52310,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R10), Y3
-	VMOVUPS    (R11), Y4
-	VDIVPD     Y4, Y3, Y3
-	VCMPPD     $0x00, Y1, Y3, Y5
-	VMOVUPS    (R13), Y6
-	VDIVPD     Y3, Y6, Y6
-	VBLENDVPD  Y5, (R12), Y6, Y5
-	VMULPD     (R9), Y5, Y5
-	VDIVPD     Y4, Y5, Y4
-	VMULPD     Y3, Y4, Y3
-	VXORPS     Y0, Y3, Y3
-	VADDPD     Y3, Y2, Y2
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	TESTB      $0x02, 64(AX)
-	JNE        average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       (SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       176(AX), R9
-	MOVQ       (R9)(CX*8), R9
-	IMULQ      R14, R9
-	ADDQ       R15, R9
-	MOVQ       16(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       208(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      200(AX), R10
-	ADDQ       8(SP), R10
-	MOVQ       32(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       240(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      232(AX), R11
-	ADDQ       24(SP), R11
-	MOVQ       48(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      264(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       272(AX), R12
-	MOVQ       (R12)(CX*8), R12
-	IMULQ      264(AX), R12
-	ADDQ       40(SP), R12
-	MOVQ       64(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      296(AX), BX
-	ADDQ       56(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       304(AX), R13
-	MOVQ       (R13)(CX*8), R13
-	IMULQ      296(AX), R13
-	ADDQ       56(SP), R13
-	VMOVUPS    (R9), X4
-	VMOVUPS    (R10), X5
-	VMOVUPS    (R11), X6
-	VDIVPD     Y6, Y5, Y5
-	VCMPPD     $0x00, Y1, Y5, Y7
-	VMOVUPS    (R12), X8
-	VMOVUPS    (R13), X9
-	VDIVPD     Y5, Y9, Y9
-	VBLENDVPD  Y7, Y8, Y9, Y7
-	VMULPD     Y7, Y4, Y4
-	VDIVPD     Y6, Y4, Y4
-	VMULPD     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVUPS    (R9)(SI*8), X4
-	VMOVUPS    (R10)(SI*8), X5
-	VMOVUPS    (R11)(SI*8), X6
-	VDIVPD     Y6, Y5, Y5
-	VCMPPD     $0x00, Y1, Y5, Y7
-	VMOVUPS    (R12)(SI*8), X8
-	VMOVUPS    (R13)(SI*8), X9
-	VDIVPD     Y5, Y9, Y9
-	VBLENDVPD  Y7, Y8, Y9, Y7
-	VMULPD     Y7, Y4, Y4
-	VDIVPD     Y6, Y4, Y4
-	VMULPD     Y5, Y4, Y4
-	VXORPS     Y0, Y4, Y4
-	VADDPD     Y4, Y3, Y3
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	TESTB      $0x02, 64(AX)
-	JNE        average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -70099,21 +52471,14 @@ TEXT ·sum_dlhs_div_vs_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -70408,254 +52773,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y3
-	VMOVUPS      (R10), Y4
-	VDIVPD       Y3, Y4, Y4
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VMOVUPS      (R13), Y6
-	VDIVPD       Y4, Y6, Y4
-	VBLENDVPD    Y5, (R12), Y4, Y4
-	VMULPD       (R9), Y4, Y4
-	VDIVPD       Y3, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R9), X5
-	VMOVUPS      (R10), X6
-	VDIVPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12), X8
-	VMOVUPS      (R13), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VDIVPD       Y4, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	VMOVUPS      (R9)(SI*8), X5
-	VMOVUPS      (R10)(SI*8), X6
-	VDIVPD       Y4, Y6, Y6
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VMOVUPS      (R12)(SI*8), X8
-	VMOVUPS      (R13)(SI*8), X9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VDIVPD       Y4, Y5, Y5
-	VADDPD       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -71391,21 +53508,14 @@ TEXT ·sum_drhs_div_sv_prod_f64_int64_avx2(SB), NOSPLIT, $112-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 72(SP)
-	CMPQ 32(AX), $0x02
-	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  tile1
+	JGE  from1
 	JMP  tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -71712,260 +53822,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R9), Y3
-	VMOVUPS      (R10), Y4
-	VDIVPD       Y4, Y3, Y5
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VMOVUPS      (R13), Y7
-	VDIVPD       Y5, Y7, Y7
-	VBLENDVPD    Y6, (R12), Y7, Y6
-	VMULPD       (R11), Y6, Y6
-	VDIVPD       Y4, Y6, Y4
-	VMULPD       Y4, Y5, Y4
-	VXORPS       Y0, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 80(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         176(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         8(SP), R10
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         40(SP), R12
-	MOVQ         64(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         56(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         304(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        296(AX), R13
-	ADDQ         56(SP), R13
-	VBROADCASTSD (R9), Y4
-	VMOVUPS      (R10), X5
-	VDIVPD       Y5, Y4, Y6
-	VMOVUPS      (R11), X7
-	VCMPPD       $0x00, Y1, Y6, Y8
-	VMOVUPS      (R12), X9
-	VMOVUPS      (R13), X10
-	VDIVPD       Y6, Y10, Y10
-	VBLENDVPD    Y8, Y9, Y10, Y8
-	VMULPD       Y8, Y7, Y7
-	VDIVPD       Y5, Y7, Y5
-	VMULPD       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPD       Y5, Y2, Y2
-	VMOVUPS      (R10)(SI*8), X5
-	VDIVPD       Y5, Y4, Y6
-	VMOVUPS      (R11)(SI*8), X7
-	VCMPPD       $0x00, Y1, Y6, Y8
-	VMOVUPS      (R12)(SI*8), X9
-	VMOVUPS      (R13)(SI*8), X10
-	VDIVPD       Y6, Y10, Y10
-	VBLENDVPD    Y8, Y9, Y10, Y8
-	VMULPD       Y8, Y7, Y7
-	VDIVPD       Y5, Y7, Y5
-	VMULPD       Y5, Y6, Y5
-	VXORPS       Y0, Y5, Y5
-	VADDPD       Y5, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R8)
-	VMOVUPS X3, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 72(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 80(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X2
-	VMOVUPS      (R8)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 80(SP), Y2, Y2
-	VDIVPD 80(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -72108,26 +53964,16 @@ TEXT ·sum_dlhs_dot_vs_sum_f64_int64_avx2(SB), NOSPLIT, $56-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 16(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -72424,162 +54270,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R10), Y3
-	VMULPD       Y3, Y2, Y2
-	VADDPD       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 24(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R15, BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        R15, R10
-	ADDQ         (SP), R10
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R10), Y4
-	VMULPD       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VADDPD       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 16(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 24(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 24(SP), Y1, Y1
-	VDIVPD 24(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -72683,26 +54373,16 @@ TEXT ·map_drhs_dot_sv_sum_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -72864,81 +54544,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y1
-	VBROADCASTSD (R9), Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, Y0
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), BX
-	IMULQ        R10, BX
-	ADDQ         R11, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R12)(CX*8), R8
-	IMULQ        R10, R8
-	ADDQ         R11, R8
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R14, BX
-	ADDQ         R15, BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R14, R9
-	ADDQ         R15, R9
-	VBROADCASTSD (R8), Y2
-	VBROADCASTSD (R9), Y3
-	VMULPD       Y3, Y2, Y2
-	VMOVUPS      Y2, Y0
-	VMOVUPS      Y2, Y1
-	VMOVUPS      X0, (DI)
-	VMOVUPS      X1, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -73004,26 +54609,16 @@ TEXT ·sum_dlhs_dot_vv_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -73354,184 +54949,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y2
-	VBROADCASTSD (R11), Y3
-	VMULPD       Y3, Y2, Y2
-	VFMADD231PD  (R9), Y2, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VMULPD       Y4, Y3, Y3
-	VMOVUPS      (R9), X4
-	VFMADD231PD  Y3, Y4, Y1
-	VMOVUPS      (R9)(SI*8), X4
-	VFMADD231PD  Y3, Y4, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -73650,26 +55067,16 @@ TEXT ·sum_dlhs_dot_vs_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
 	MOVQ 16(AX), DI
 	LEAQ (DI)(DX*8), BX
 	MOVQ BX, 32(SP)
-	CMPQ 32(AX), $0x03
-	JGE  from3
+	CMPQ 32(AX), $0x02
+	JGE  from2
 	CMPQ 32(AX), $0x01
-	JGE  from1
+	JGE  tile1
 	JMP  tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -73999,184 +55406,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VMULPD       Y4, Y3, Y3
-	VMULPD       Y3, Y2, Y2
-	VADDPD       Y2, Y1, Y1
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 40(SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R14)(CX*8), R9
-	IMULQ        R12, R9
-	ADDQ         R13, R9
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        200(AX), R10
-	ADDQ         (SP), R10
-	MOVQ         24(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         16(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         16(SP), R11
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R11), Y5
-	VMULPD       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VADDPD       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 32(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 40(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 40(SP), Y1, Y1
-	VDIVPD 40(SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -74488,21 +55717,14 @@ TEXT ·sum_dlhs_dot_vv_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -74720,196 +55942,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R10), Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VBROADCASTSD (R12), Y3
-	VMULPD       (R11), Y3, Y4
-	VANDPS       Y4, Y2, Y4
-	VADDPD       Y4, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 48(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R10), Y4
-	VPCMPEQQ     Y4, Y3, Y3
-	VBROADCASTSD (R12), Y4
-	VMOVUPS      (R11), X5
-	VMULPD       Y4, Y5, Y5
-	VANDPS       Y5, Y3, Y5
-	VADDPD       Y5, Y1, Y1
-	VMOVUPS      (R11)(SI*8), X5
-	VMULPD       Y4, Y5, Y5
-	VANDPS       Y5, Y3, Y5
-	VADDPD       Y5, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 48(SP), Y1, Y1
-	VDIVPD 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -75038,21 +56070,14 @@ TEXT ·sum_dlhs_dot_vs_max_gsgg_f64_int64_avx2(SB), NOSPLIT, $80-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, 40(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -75261,192 +56286,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R9), Y2
-	VBROADCASTSD (R10), Y3
-	VPCMPEQQ     Y3, Y2, Y2
-	VBROADCASTSD (R11), Y3
-	VBROADCASTSD (R12), Y4
-	VMULPD       Y4, Y3, Y3
-	VANDPS       Y3, Y2, Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 48(SP), Y1, Y1
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVQ         (R15)(CX*8), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        232(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R11
-	MOVQ         (R11)(CX*8), R11
-	IMULQ        232(AX), R11
-	ADDQ         8(SP), R11
-	MOVQ         32(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        264(AX), R12
-	ADDQ         24(SP), R12
-	VBROADCASTSD (R9), Y3
-	VBROADCASTSD (R10), Y4
-	VPCMPEQQ     Y4, Y3, Y3
-	VBROADCASTSD (R11), Y4
-	VBROADCASTSD (R12), Y5
-	VMULPD       Y5, Y4, Y4
-	VANDPS       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
-	VADDPD       Y3, Y2, Y2
-	ADDQ         200(AX), R10
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R8
-	ADDQ $0x08, DI
-	CMPQ DI, 40(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, 48(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 48(SP), Y1, Y1
-	VDIVPD 48(SP), Y2, Y2
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -75801,21 +56640,14 @@ TEXT ·sum_dlhs_dot_vv_prod_f64_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x02
-	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -76198,368 +57030,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x4:
-	PREFETCHT0 (BX)(R8*8)
-	ADDQ       $0x08, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x4
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*8)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x4
-
-short_1x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x4
-	VBROADCASTSD (R12)(R8*8), Y6
-	VBROADCASTSD (R10)(R8*8), Y7
-	VFMADD231PD  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x4
-
-across_1x4:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x4
-	VXORPS X5, X5, X5
-
-group_1x4:
-	VMOVUPS     (R10)(R8*8), Y6
-	VFMADD231PD (R12)(R8*8), Y6, Y4
-	VMOVUPS     32(R10)(R8*8), Y6
-	VFMADD231PD 32(R12)(R8*8), Y6, Y5
-	ADDQ        $0x08, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x4
-	VADDPD      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x4
-
-single_1x4:
-	VMOVUPS     (R10)(R8*8), Y6
-	VFMADD231PD (R12)(R8*8), Y6, Y4
-	ADDQ        $0x04, R8
-
-tail_1x4:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_1x4
-	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y6
-	VMULPD  (R12)(R8*8), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPD  Y5, Y4, Y4
-
-reduce_1x4:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-
-summed_1x4:
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VBROADCASTSD (R13), Y6
-	VBROADCASTSD (R14), Y7
-	VDIVPD       Y4, Y7, Y4
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VFMADD231PD  (R10), Y3, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R9)
-
-next_1x4:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 152(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*8)
-	ADDQ       $0x08, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*8)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSD (R12)(R8*8), Y7
-	VBROADCASTSD (R10)(R8*8), Y8
-	VFMADD231PD  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X6, X6, X6
-
-group_2x2:
-	VMOVUPS     (R10)(R8*8), Y7
-	VFMADD231PD (R12)(R8*8), Y7, Y5
-	VMOVUPS     32(R10)(R8*8), Y7
-	VFMADD231PD 32(R12)(R8*8), Y7, Y6
-	ADDQ        $0x08, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPD      Y6, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VMOVUPS     (R10)(R8*8), Y7
-	VFMADD231PD (R12)(R8*8), Y7, Y5
-	ADDQ        $0x04, R8
-
-tail_2x2:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_2x2
-	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y7
-	VMULPD  (R12)(R8*8), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPD  Y6, Y5, Y5
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-
-summed_2x2:
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VBROADCASTSD (R13), Y7
-	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPS      (R10), X5
-	VFMADD231PD  Y4, Y5, Y2
-	VMOVUPS      (R10)(SI*8), X5
-	VFMADD231PD  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R9)
-	VMOVUPS X3, (R9)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R9), X2
-	VMOVUPS      (R9)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 152(SP), Y2, Y2
-	VDIVPD 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -76798,21 +57268,14 @@ TEXT ·sum_drhs_dot_vv_prod_f64_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x02
-	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -77195,368 +57658,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_1x4:
-	PREFETCHT0 (BX)(R8*8)
-	ADDQ       $0x08, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x4
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*8)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x4
-
-short_1x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x4
-	VBROADCASTSD (R10)(R8*8), Y6
-	VBROADCASTSD (R12)(R8*8), Y7
-	VFMADD231PD  Y7, Y6, Y4
-	INCQ         R8
-	JMP          short_1x4
-
-across_1x4:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x4
-	VXORPS X5, X5, X5
-
-group_1x4:
-	VMOVUPS     (R12)(R8*8), Y6
-	VFMADD231PD (R10)(R8*8), Y6, Y4
-	VMOVUPS     32(R12)(R8*8), Y6
-	VFMADD231PD 32(R10)(R8*8), Y6, Y5
-	ADDQ        $0x08, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x4
-	VADDPD      Y5, Y4, Y4
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x4
-
-single_1x4:
-	VMOVUPS     (R12)(R8*8), Y6
-	VFMADD231PD (R10)(R8*8), Y6, Y4
-	ADDQ        $0x04, R8
-
-tail_1x4:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_1x4
-	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y6
-	VMULPD  (R10)(R8*8), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPD  Y5, Y4, Y4
-
-reduce_1x4:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-
-summed_1x4:
-	VCMPPD       $0x00, Y1, Y4, Y5
-	VBROADCASTSD (R13), Y6
-	VBROADCASTSD (R14), Y7
-	VDIVPD       Y4, Y7, Y4
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VFMADD231PD  (R10), Y3, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R9)
-
-next_1x4:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 152(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ  72(SP), BX
-	MOVQ  (BX)(CX*8), BX
-	IMULQ R15, BX
-	ADDQ  64(SP), BX
-	MOVQ  (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(R8*8)
-	ADDQ       $0x08, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), R8
-	PREFETCHT0 -1(BX)(R8*8)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSD (R10)(R8*8), Y7
-	VBROADCASTSD (R12)(R8*8), Y8
-	VFMADD231PD  Y8, Y7, Y5
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X6, X6, X6
-
-group_2x2:
-	VMOVUPS     (R12)(R8*8), Y7
-	VFMADD231PD (R10)(R8*8), Y7, Y5
-	VMOVUPS     32(R12)(R8*8), Y7
-	VFMADD231PD 32(R10)(R8*8), Y7, Y6
-	ADDQ        $0x08, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPD      Y6, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VMOVUPS     (R12)(R8*8), Y7
-	VFMADD231PD (R10)(R8*8), Y7, Y5
-	ADDQ        $0x04, R8
-
-tail_2x2:
-	CMPQ    R8, 8(SP)
-	JEQ     reduce_2x2
-	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y7
-	VMULPD  (R10)(R8*8), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPD  Y6, Y5, Y5
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-
-summed_2x2:
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VBROADCASTSD (R13), Y7
-	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPS      (R10), X5
-	VFMADD231PD  Y4, Y5, Y2
-	VMOVUPS      (R10)(SI*8), X5
-	VFMADD231PD  Y4, Y5, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R9)
-	VMOVUPS X3, (R9)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R9), X2
-	VMOVUPS      (R9)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 152(SP), Y2, Y2
-	VDIVPD 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -77795,21 +57896,14 @@ TEXT ·sum_dlhs_dot_vs_prod_f64_int64_avx2(SB), NOSPLIT, $184-8
 	MOVQ    16(AX), DI
 	LEAQ    (DI)(DX*8), BX
 	MOVQ    BX, 144(SP)
-	CMPQ    32(AX), $0x02
-	JGE     from2
 	CMPQ    32(AX), $0x01
-	JGE     tile1
+	JGE     from1
 	JMP     tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -78172,346 +58266,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y2
-
-edge_1x4:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x4:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x4
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VBROADCASTSD (R10), Y6
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x4
-
-short_1x4:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_1x4
-	VBROADCASTSD (R12)(R8*8), Y8
-	VFMADD231PD  Y6, Y8, Y5
-	INCQ         R8
-	JMP          short_1x4
-
-across_1x4:
-	CMPQ   R8, 24(SP)
-	JGT    single_1x4
-	VXORPS X7, X7, X7
-
-group_1x4:
-	VFMADD231PD (R12)(R8*8), Y6, Y5
-	VFMADD231PD 32(R12)(R8*8), Y6, Y7
-	ADDQ        $0x08, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_1x4
-	VADDPD      Y7, Y5, Y5
-	CMPQ        R8, 16(SP)
-	JGT         tail_1x4
-
-single_1x4:
-	VFMADD231PD (R12)(R8*8), Y6, Y5
-	ADDQ        $0x04, R8
-
-tail_1x4:
-	CMPQ   R8, 8(SP)
-	JEQ    reduce_1x4
-	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPD Y7, Y5, Y5
-
-reduce_1x4:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPD     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPD     Y7, Y5, Y5
-
-summed_1x4:
-	VCMPPD       $0x00, Y1, Y5, Y6
-	VBROADCASTSD (R13), Y7
-	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VADDPD       Y3, Y2, Y2
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x4
-	TESTB        $0x02, 64(AX)
-	JNE          average_1x4
-
-store_1x4:
-	VMOVUPS Y2, (R9)
-
-next_1x4:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y2
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R9), Y2
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD 152(SP), Y2, Y2
-	JMP    store_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y2
-	VMOVAPS Y2, Y3
-
-edge_2x2:
-	MOVQ       72(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       176(AX), R10
-	MOVQ       (R10)(CX*8), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	MOVQ       88(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      200(AX), BX
-	ADDQ       80(SP), BX
-	PREFETCHT0 (BX)
-	MOVQ       208(AX), R11
-	MOVQ       (R11)(CX*8), R11
-	IMULQ      200(AX), R11
-	ADDQ       80(SP), R11
-	MOVQ       104(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      232(AX), BX
-	ADDQ       96(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_2x2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R11), Y5
-	VBROADCASTSD (R10), Y7
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
-
-short_2x2:
-	CMPQ         R8, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSD (R12)(R8*8), Y9
-	VFMADD231PD  Y7, Y9, Y6
-	INCQ         R8
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   R8, 24(SP)
-	JGT    single_2x2
-	VXORPS X8, X8, X8
-
-group_2x2:
-	VFMADD231PD (R12)(R8*8), Y7, Y6
-	VFMADD231PD 32(R12)(R8*8), Y7, Y8
-	ADDQ        $0x08, R8
-	CMPQ        R8, 24(SP)
-	JLE         group_2x2
-	VADDPD      Y8, Y6, Y6
-	CMPQ        R8, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VFMADD231PD (R12)(R8*8), Y7, Y6
-	ADDQ        $0x04, R8
-
-tail_2x2:
-	CMPQ   R8, 8(SP)
-	JEQ    reduce_2x2
-	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y7, Y8
-	VANDPS 32(SP), Y8, Y8
-	VADDPD Y8, Y6, Y6
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPD     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPD     Y8, Y6, Y6
-
-summed_2x2:
-	VCMPPD       $0x00, Y1, Y6, Y7
-	VBROADCASTSD (R13), Y8
-	VBROADCASTSD (R14), Y9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
-	VMULPD       Y6, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y4, Y3, Y3
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	TESTB        $0x02, 64(AX)
-	JNE          average_2x2
-
-store_2x2:
-	VMOVUPS X2, (R9)
-	VMOVUPS X3, (R9)(SI*8)
-
-next_2x2:
-	ADDQ 104(AX), R9
-	ADDQ $0x08, DI
-	CMPQ DI, 144(SP)
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y2
-	VMOVAPS      Y2, Y3
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X2, X2, X2
-	VCVTSI2SDQ   BX, X2, X2
-	VBROADCASTSD X2, Y2
-	VMOVUPS      Y2, 152(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R9), X2
-	VMOVUPS      (R9)(SI*8), X3
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD 152(SP), Y2, Y2
-	VDIVPD 152(SP), Y3, Y3
-	JMP    store_2x2
-
-tile4:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	VMOVUPS all_0000000000000000<>+0(SB), Y1
@@ -78973,26 +58727,16 @@ TEXT ·map_scatter_s_f64_int64_avx2(SB), NOSPLIT, $0-8
 	MOVQ  BX, R13
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -79090,51 +58834,6 @@ edge_2x4:
 	RET
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), Y0
-	ADDQ       R9, R8
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), DI
-	IMULQ      R10, DI
-	ADDQ       R11, DI
-	VMOVUPS    (R8), X0
-	VMOVUPS    (R8)(SI*8), X1
-	ADDQ       R9, R8
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R13)(CX*8), BX
@@ -79184,26 +58883,16 @@ TEXT ·map_scatter_add_gs_f64_int64_avx2(SB), NOSPLIT, $16-8
 	MOVQ  BX, 8(SP)
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -79349,76 +59038,6 @@ edge_2x4:
 	RET
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       112(AX), DI
-	MOVQ       (DI)(CX*8), DI
-	IMULQ      R15, DI
-	ADDQ       (SP), DI
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VMOVUPS    (R9), Y1
-	VADDPD     (R8), Y1, Y0
-	ADDQ       R14, R9
-	VMOVUPS    Y0, (DI)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_1x4
-	VZEROUPPER
-	RET
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ       8(SP), BX
-	MOVQ       (BX)(CX*8), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       112(AX), DI
-	MOVQ       (DI)(CX*8), DI
-	IMULQ      R15, DI
-	ADDQ       (SP), DI
-	MOVQ       (R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 8(BX)(SI*8)
-	MOVQ       (R12)(CX*8), R8
-	IMULQ      R10, R8
-	ADDQ       R11, R8
-	VMOVUPS    (R8), X2
-	VMOVUPS    (R9), X3
-	VADDPD     Y3, Y2, Y0
-	VMOVUPS    (R8)(SI*8), X2
-	VMOVUPS    (R9)(SI*8), X3
-	VADDPD     Y3, Y2, Y1
-	ADDQ       R14, R9
-	VMOVUPS    X0, (DI)
-	VMOVUPS    X1, (DI)(SI*8)
-	INCQ       CX
-	CMPQ       CX, DX
-	JLT        edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         8(SP), BX
@@ -79479,21 +59098,14 @@ TEXT ·map_additive_gos_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -79609,88 +59221,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSD (R10), Y2
-	VMOVUPS      (R9), Y3
-	VADDPD       (R8), Y3, Y3
-	VCMPPD       $0x11, Y3, Y0, Y4
-	VMULPD       Y2, Y3, Y5
-	VBLENDVPD    Y4, Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y1, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R14)(CX*8), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R13)(CX*8), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        R15, R9
-	ADDQ         (SP), R9
-	VBROADCASTSD (R10), Y3
-	VMOVUPS      (R8), X4
-	VMOVUPS      (R9), X5
-	VADDPD       Y5, Y4, Y4
-	VCMPPD       $0x11, Y4, Y0, Y5
-	VMULPD       Y3, Y4, Y6
-	VBLENDVPD    Y5, Y4, Y6, Y1
-	VMOVUPS      (R8)(SI*8), X4
-	VMOVUPS      (R9)(SI*8), X5
-	VADDPD       Y5, Y4, Y4
-	VCMPPD       $0x11, Y4, Y0, Y5
-	VMULPD       Y3, Y4, Y6
-	VBLENDVPD    Y5, Y4, Y6, Y2
-	ADDQ         232(AX), R10
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -79759,21 +59289,14 @@ TEXT ·map_additive_biased_ggos_f64_int64_avx2(SB), NOSPLIT, $24-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -79930,121 +59453,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_fff0000000000000<>+0(SB), Y1
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSD (R11), Y3
-	VMOVUPS      (R10), Y4
-	VADDPD       (R9), Y4, Y4
-	VADDPD       (R8), Y4, Y4
-	VCMPPD       $0x11, Y4, Y0, Y5
-	VCMPPD       $0x00, Y1, Y4, Y6
-	VMULPD       Y3, Y4, Y7
-	VBLENDVPD    Y6, Y4, Y7, Y6
-	VBLENDVPD    Y5, Y4, Y6, Y2
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y2, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_fff0000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         8(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         16(SP), R10
-	VBROADCASTSD (R11), Y4
-	VMOVUPS      (R8), X5
-	VMOVUPS      (R9), X6
-	VMOVUPS      (R10), X7
-	VADDPD       Y7, Y6, Y6
-	VADDPD       Y6, Y5, Y5
-	VCMPPD       $0x11, Y5, Y0, Y6
-	VCMPPD       $0x00, Y1, Y5, Y7
-	VMULPD       Y4, Y5, Y8
-	VBLENDVPD    Y7, Y5, Y8, Y7
-	VBLENDVPD    Y6, Y5, Y7, Y2
-	VMOVUPS      (R8)(SI*8), X5
-	VMOVUPS      (R9)(SI*8), X6
-	VMOVUPS      (R10)(SI*8), X7
-	VADDPD       Y7, Y6, Y6
-	VADDPD       Y6, Y5, Y5
-	VCMPPD       $0x11, Y5, Y0, Y6
-	VCMPPD       $0x00, Y1, Y5, Y7
-	VMULPD       Y4, Y5, Y8
-	VBLENDVPD    Y7, Y5, Y8, Y7
-	VBLENDVPD    Y6, Y5, Y7, Y3
-	ADDQ         264(AX), R11
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_fff0000000000000<>+0(SB), Y1
@@ -80125,21 +59533,14 @@ TEXT ·map_d_additive_goss_f64_int64_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -80275,99 +59676,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-
-edge_1x4:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSD (R11), Y2
-	VMOVUPS      (R9), Y3
-	VADDPD       (R8), Y3, Y3
-	VCMPPD       $0x11, Y3, Y0, Y3
-	VMOVUPS      (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPD       Y2, Y5, Y5
-	VANDPS       Y4, Y3, Y3
-	VADDPD       Y3, Y5, Y1
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y1, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R15)(CX*8), BX
-	IMULQ        R12, BX
-	ADDQ         R13, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R14)(CX*8), R8
-	IMULQ        R12, R8
-	ADDQ         R13, R8
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         (SP), R9
-	VBROADCASTSD (R11), Y3
-	VMOVUPS      (R8), X4
-	VMOVUPS      (R9), X5
-	VADDPD       Y5, Y4, Y4
-	VCMPPD       $0x11, Y4, Y0, Y4
-	VMOVUPS      (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y6, Y1
-	VMOVUPS      (R8)(SI*8), X4
-	VMOVUPS      (R9)(SI*8), X5
-	VADDPD       Y5, Y4, Y4
-	VCMPPD       $0x11, Y4, Y0, Y4
-	VMOVUPS      (R10)(SI*8), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y6, Y2
-	ADDQ         232(AX), R10
-	ADDQ         264(AX), R11
-	VMOVUPS      X1, (DI)
-	VMOVUPS      X2, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -80445,21 +59753,14 @@ TEXT ·map_d_additive_biased_ggoss_f64_int64_avx2(SB), NOSPLIT, $32-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -80650,140 +59951,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_fff0000000000000<>+0(SB), Y1
-
-edge_1x4:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSD (R12), Y3
-	VMOVUPS      (R10), Y4
-	VADDPD       (R9), Y4, Y4
-	VADDPD       (R8), Y4, Y4
-	VCMPPD       $0x11, Y4, Y0, Y5
-	VMOVUPS      (R11), Y6
-	VANDPS       Y6, Y5, Y7
-	VCMPPD       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y6, Y4
-	VADDPD       Y4, Y7, Y2
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y2, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y2, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_fff0000000000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         (R15)(CX*8), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   8(BX)(SI*8)
-	MOVQ         208(AX), R9
-	MOVQ         (R9)(CX*8), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         240(AX), R10
-	MOVQ         (R10)(CX*8), R10
-	IMULQ        232(AX), R10
-	ADDQ         24(SP), R10
-	VBROADCASTSD (R12), Y4
-	VMOVUPS      (R8), X5
-	VMOVUPS      (R9), X6
-	VMOVUPS      (R10), X7
-	VADDPD       Y7, Y6, Y6
-	VADDPD       Y6, Y5, Y5
-	VCMPPD       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), X7
-	VANDPS       Y7, Y6, Y8
-	VCMPPD       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPD       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y7, Y5
-	VADDPD       Y5, Y8, Y2
-	VMOVUPS      (R8)(SI*8), X5
-	VMOVUPS      (R9)(SI*8), X6
-	VMOVUPS      (R10)(SI*8), X7
-	VADDPD       Y7, Y6, Y6
-	VADDPD       Y6, Y5, Y5
-	VCMPPD       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*8), X7
-	VANDPS       Y7, Y6, Y8
-	VCMPPD       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPD       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y7, Y5
-	VADDPD       Y5, Y8, Y3
-	ADDQ         264(AX), R11
-	ADDQ         296(AX), R12
-	VMOVUPS      X2, (DI)
-	VMOVUPS      X3, (DI)(SI*8)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	VMOVUPS all_fff0000000000000<>+0(SB), Y1
@@ -81530,21 +60697,14 @@ TEXT ·map_exp_shifted_so_f64_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 tile0:
 	// Width 12 to 16.
@@ -81829,172 +60989,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile2:
-	// Width 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_c087500000000000<>+0(SB), Y1
-	VMOVUPS all_4086300000000000<>+0(SB), Y2
-	VMOVUPS all_43380000000007fe<>+0(SB), Y3
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
-	VMOVUPS all_3de6124613a86d09<>+0(SB), Y7
-	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Y8
-	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Y9
-	VMOVUPS all_3e927e4fb7789f5c<>+0(SB), Y10
-
-edge_1x4:
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VMOVUPS      (R8), Y12
-	VMOVUPS      (R9), Y13
-	VCMPPD       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPD       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPD       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PD  Y4, Y13, Y14
-	VSUBPD       Y3, Y14, Y15
-	VFNMADD231PD Y5, Y15, Y13
-	VFNMADD231PD Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PD  Y8, Y13, Y11
-	VFMADD213PD  Y9, Y13, Y11
-	VFMADD213PD  Y10, Y13, Y11
-	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y13
-	VPSUBQ       Y13, Y14, Y14
-	VPSLLQ       $0x34, Y13, Y13
-	VMULPD       Y13, Y11, Y11
-	VPSLLQ       $0x34, Y14, Y14
-	VMULPD       Y14, Y11, Y11
-	ADDQ         R10, R8
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x4
-	VMOVUPS      Y11, (DI)
-
-next_1x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y11, (DI)
-	JMP      next_1x4
-
-tile3:
-	// Width 2 to 4.
-	VMOVUPS all_fff0000000000000<>+0(SB), Y0
-	VMOVUPS all_c087500000000000<>+0(SB), Y1
-	VMOVUPS all_4086300000000000<>+0(SB), Y2
-	VMOVUPS all_43380000000007fe<>+0(SB), Y3
-	VMOVUPS all_3ff71547652b82fe<>+0(SB), Y4
-	VMOVUPS all_3fe62e42fee00000<>+0(SB), Y5
-	VMOVUPS all_3dea39ef35793c76<>+0(SB), Y6
-	VMOVUPS all_3de6124613a86d09<>+0(SB), Y7
-	VMOVUPS all_3e21eed8eff8d898<>+0(SB), Y8
-	VMOVUPS all_3e5ae64567f544e4<>+0(SB), Y9
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ         (R13)(CX*8), R9
-	IMULQ        R11, R9
-	ADDQ         R12, R9
-	VMOVUPS      (R8), X12
-	VMOVUPS      (R9), X13
-	VCMPPD       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPD       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPD       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PD  Y4, Y13, Y14
-	VSUBPD       Y3, Y14, Y15
-	VFNMADD231PD Y5, Y15, Y13
-	VFNMADD231PD Y6, Y15, Y13
-	VMOVUPS      Y7, Y10
-	VFMADD213PD  Y8, Y13, Y10
-	VFMADD213PD  Y9, Y13, Y10
-	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
-	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
-	VPSRLQ       $0x01, Y14, Y13
-	VPSUBQ       Y13, Y14, Y14
-	VPSLLQ       $0x34, Y13, Y13
-	VMULPD       Y13, Y10, Y10
-	VPSLLQ       $0x34, Y14, Y14
-	VMULPD       Y14, Y10, Y10
-	VMOVUPS      (R8)(SI*8), X12
-	VMOVUPS      (R9)(SI*8), X13
-	VCMPPD       $0x00, Y0, Y13, Y14
-	VANDNPS      Y13, Y14, Y13
-	VSUBPD       Y13, Y12, Y12
-	VMOVUPS      Y1, Y13
-	VMAXPD       Y12, Y13, Y13
-	VMOVUPS      Y2, Y15
-	VMINPD       Y13, Y15, Y13
-	VMOVUPS      Y3, Y14
-	VFMADD231PD  Y4, Y13, Y14
-	VSUBPD       Y3, Y14, Y15
-	VFNMADD231PD Y5, Y15, Y13
-	VFNMADD231PD Y6, Y15, Y13
-	VMOVUPS      Y7, Y11
-	VFMADD213PD  Y8, Y13, Y11
-	VFMADD213PD  Y9, Y13, Y11
-	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
-	VPSRLQ       $0x01, Y14, Y13
-	VPSUBQ       Y13, Y14, Y14
-	VPSLLQ       $0x34, Y13, Y13
-	VMULPD       Y13, Y11, Y11
-	VPSLLQ       $0x34, Y14, Y14
-	VMULPD       Y14, Y11, Y11
-	ADDQ         R10, R8
-	VMOVUPS      X10, (DI)
-	VMOVUPS      X11, (DI)(SI*8)
-	ADDQ         R14, DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile4:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_c087500000000000<>+0(SB), Y1
@@ -82188,26 +61182,16 @@ TEXT ·map_normalize_so_f64_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -82355,62 +61339,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-
-edge_1x4:
-	MOVQ    (R13)(CX*8), R9
-	IMULQ   R11, R9
-	ADDQ    R12, R9
-	VMOVUPS (R8), Y2
-	VMAXPD  (R9), Y0, Y3
-	VDIVPD  Y3, Y2, Y1
-	ADDQ    R10, R8
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x4
-	VMOVUPS Y1, (DI)
-
-next_1x4:
-	ADDQ R14, DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y1, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ    (R13)(CX*8), R9
-	IMULQ   R11, R9
-	ADDQ    R12, R9
-	VMOVUPS (R8), X3
-	VMOVUPS (R9), X4
-	VMAXPD  Y4, Y0, Y4
-	VDIVPD  Y4, Y3, Y1
-	VMOVUPS (R8)(SI*8), X3
-	VMOVUPS (R9)(SI*8), X4
-	VMAXPD  Y4, Y0, Y4
-	VDIVPD  Y4, Y3, Y2
-	ADDQ    R10, R8
-	VMOVUPS X1, (DI)
-	VMOVUPS X2, (DI)(SI*8)
-	ADDQ    R14, DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 	VMOVUPS all_3ff0000000000000<>+0(SB), Y0
 
@@ -82456,26 +61384,16 @@ TEXT ·sum_row_dot_ss_f64_int64_avx2(SB), NOSPLIT, $32-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*8), BX
 	MOVQ  BX, R14
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -82735,133 +61653,6 @@ average_2x4:
 	JMP    store_2x4
 
 tile3:
-	// Width 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-
-row_1x4:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x4
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x4
-
-start_1x4:
-	VMOVUPS Y0, Y1
-
-edge_1x4:
-	VMOVUPS     (R10), Y2
-	VFMADD231PD (R9), Y2, Y1
-	ADDQ        R11, R9
-	ADDQ        R12, R10
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_1x4
-	TESTB       $0x02, 64(AX)
-	JNE         average_1x4
-
-store_1x4:
-	VMOVUPS Y1, (R8)
-
-next_1x4:
-	ADDQ R13, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R14
-	JNE  row_1x4
-	VZEROUPPER
-	RET
-
-empty_1x4:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x4
-	VBROADCASTSD 72(AX), Y1
-	JMP          store_1x4
-
-modes_1x4:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x4
-	VMOVUPS      (R8), Y1
-	JMP          edge_1x4
-
-average_1x4:
-	VDIVPD (SP), Y1, Y1
-	JMP    store_1x4
-
-tile4:
-	// Width 2 to 4.
-	VMOVUPS all_8000000000000000<>+0(SB), Y0
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-row_2x2:
-	MOVQ  (DI), DX
-	CMPQ  CX, DX
-	JEQ   empty_2x2
-	TESTB $0x03, 64(AX)
-	JNE   modes_2x2
-
-start_2x2:
-	VMOVUPS Y0, Y1
-	VMOVAPS Y1, Y2
-
-edge_2x2:
-	VMOVUPS     (R9), X3
-	VMOVUPS     (R10), X4
-	VFMADD231PD Y4, Y3, Y1
-	VMOVUPS     (R9)(SI*8), X3
-	VMOVUPS     (R10)(SI*8), X4
-	VFMADD231PD Y4, Y3, Y2
-	ADDQ        R11, R9
-	ADDQ        R12, R10
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_2x2
-	TESTB       $0x02, 64(AX)
-	JNE         average_2x2
-
-store_2x2:
-	VMOVUPS X1, (R8)
-	VMOVUPS X2, (R8)(SI*8)
-
-next_2x2:
-	ADDQ R13, R8
-	ADDQ $0x08, DI
-	CMPQ DI, R14
-	JNE  row_2x2
-	VZEROUPPER
-	RET
-
-empty_2x2:
-	TESTB        $0x01, 64(AX)
-	JNE          next_2x2
-	VBROADCASTSD 72(AX), Y1
-	VMOVAPS      Y1, Y2
-	JMP          store_2x2
-
-modes_2x2:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SDQ   BX, X1, X1
-	VBROADCASTSD X1, Y1
-	VMOVUPS      Y1, (SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_2x2
-	VMOVUPS      (R8), X1
-	VMOVUPS      (R8)(SI*8), X2
-	JMP          edge_2x2
-
-average_2x2:
-	VDIVPD (SP), Y1, Y1
-	VDIVPD (SP), Y2, Y2
-	JMP    store_2x2
-
-tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -82950,26 +61741,16 @@ TEXT ·map_d_softmax_sso_f64_int64_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
-	CMPQ 32(AX), $0x04
-	JGE  from4
-	JMP  tile3
-
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
 tile0:
 	// Width 28 to 32.
@@ -83117,63 +61898,6 @@ bypass_2x4:
 	JMP      next_2x4
 
 tile3:
-	// Width 4.
-edge_1x4:
-	MOVQ    (R15)(CX*8), R10
-	IMULQ   R13, R10
-	ADDQ    R14, R10
-	VMOVUPS (R9), Y1
-	VSUBPD  (R10), Y1, Y1
-	VMULPD  (R8), Y1, Y0
-	ADDQ    R11, R8
-	ADDQ    R12, R9
-	TESTB   $0x04, 64(AX)
-	JNE     bypass_1x4
-	VMOVUPS Y0, (DI)
-
-next_1x4:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x4
-	VZEROUPPER
-	RET
-
-bypass_1x4:
-	VMOVNTPS Y0, (DI)
-	JMP      next_1x4
-
-tile4:
-	// Width 2 to 4.
-	MOVQ 56(AX), SI
-	SUBQ $0x02, SI
-
-edge_2x2:
-	MOVQ    (R15)(CX*8), R10
-	IMULQ   R13, R10
-	ADDQ    R14, R10
-	VMOVUPS (R8), X2
-	VMOVUPS (R9), X3
-	VMOVUPS (R10), X4
-	VSUBPD  Y4, Y3, Y3
-	VMULPD  Y3, Y2, Y0
-	VMOVUPS (R8)(SI*8), X2
-	VMOVUPS (R9)(SI*8), X3
-	VMOVUPS (R10)(SI*8), X4
-	VSUBPD  Y4, Y3, Y3
-	VMULPD  Y3, Y2, Y1
-	ADDQ    R11, R8
-	ADDQ    R12, R9
-	VMOVUPS X0, (DI)
-	VMOVUPS X1, (DI)(SI*8)
-	ADDQ    104(AX), DI
-	INCQ    CX
-	CMPQ    CX, DX
-	JLT     edge_2x2
-	VZEROUPPER
-	RET
-
-tile5:
 	// Width 1.
 edge_1x1:
 	MOVQ         (R15)(CX*8), R10

@@ -5,7 +5,7 @@ package generated
 
 import "github.com/edgewise/edgewise/internal/abi"
 
-var vector = [...]abi.Func{
+var vector = []abi.Func{
 	sum_copy_lhs_vv_f32_int32_avx2,
 	sum_copy_lhs_vv_f32_int64_avx2,
 	sum_copy_lhs_vv_f64_int32_avx2,
@@ -1667,7 +1667,7 @@ var vector = [...]abi.Func{
 	map_last_axis_s_f16_avx2,
 	map_last_axis_s_bf16_avx2,
 }
-var products = [...]func(*abi.ProductArgs){product_f32_avx2, product_f64_avx2}
+var products = []func(*abi.ProductArgs){product_f32_avx2, product_f64_avx2}
 
 func product_f32_avx2(args *abi.ProductArgs)
 func product_f64_avx2(args *abi.ProductArgs)

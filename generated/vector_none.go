@@ -5,5 +5,5 @@ package generated
 
 import "github.com/edgewise/edgewise/internal/abi"
 
-var vector [0]abi.Func
-var products [0]func(*abi.ProductArgs)
+var vector []abi.Func
+var products []func(*abi.ProductArgs)
