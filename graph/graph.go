@@ -5,7 +5,8 @@
 // self-loops are ordinary edges.
 //
 // A graph copies and checks its indices once, takes time linear in its nodes
-// and edges to build, and is safe to share between goroutines.
+// and edges to build, and is safe to share between goroutines. Only the graphs
+// of a [Builder] or a [Sampler] have an end: their memory is used again.
 package graph
 
 import (
@@ -35,6 +36,9 @@ func (g *Graph) NumEdges() int { return g.topology().Count(abi.Edge) }
 
 // IsBipartite reports whether sources and destinations are separate sets of nodes.
 func (g *Graph) IsBipartite() bool { return g.topology().Bipartite() }
+
+// IsBlock reports whether g is the graph of a [Block]: bipartite, with its first sources for destinations.
+func (g *Graph) IsBlock() bool { return g.topology().Origin() != nil }
 
 // IndexBits returns the width of the stored indices, 32 or 64.
 func (g *Graph) IndexBits() int {

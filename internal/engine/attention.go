@@ -77,12 +77,12 @@ func NewAttention(g *topology.Graph, score Score, value *strided.Array, opts Opt
 		}
 	}
 	if opts.DerivativesOnly {
-		return &Plan{slots: a.slots, op: a, trusted: opts.Trusted}, nil
+		return e.newPlan(a.slots, a, opts), nil
 	}
 	if err := a.planAggregate(); err != nil {
 		return nil, err
 	}
-	return &Plan{slots: a.slots, op: a, trusted: opts.Trusted}, nil
+	return e.newPlan(a.slots, a, opts), nil
 }
 
 func attentionInputs(g *topology.Graph, score Score, value *strided.Array) ([]*slot, error) {

@@ -49,11 +49,11 @@ func mask[T abi.Wide](d *dropout, p *pass, b *buffer, w *worker, t *sched.Task) 
 
 func maskEdge[T abi.Wide](d *dropout, edge int, weights []T) {
 	factors, counter := [2]T{T(d.gain), 0}, uint64(edge)*uint64((len(weights)+1)/2)
-	var draws uint64
+	key, draws := mix(d.seed), uint64(0)
 	for head := range weights {
 		if draws >>= 32; head%2 == 0 {
 			counter++
-			draws = mix(mix(d.seed) + counter*golden)
+			draws = mix(key + counter*golden)
 		}
 		// The sign of the difference picks the factor; a branch would be mispredicted.
 		weights[head] *= factors[(draws&(1<<32-1)-d.threshold)>>63]
@@ -61,7 +61,7 @@ func maskEdge[T abi.Wide](d *dropout, edge int, weights []T) {
 }
 
 // DropoutMask multiplies the weights, which have a row of heads for each edge, as attention's dropout does.
-func DropoutMask(weights []float64, heads int, rate float64, seed uint64) error {
+func DropoutMask[T abi.Wide](weights []T, heads int, rate float64, seed uint64) error {
 	d, err := newDropout(rate)
 	d.seed = seed
 	for edge := 0; edge*heads < len(weights) && err == nil; edge++ {

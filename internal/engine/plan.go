@@ -11,6 +11,7 @@ import (
 	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/index"
 	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/topology"
 	"github.com/edgewise/edgewise/shape"
 )
 
@@ -66,11 +67,32 @@ type Plan struct {
 	*slots
 	op      operation
 	trusted bool
+	// version is the graph's when the plan was made.
+	graph   *topology.Graph
+	version uint64
 	// busy turns use from two goroutines, which could corrupt memory, into an error.
 	busy atomic.Bool
 }
 
-var errBusy = errors.New("the plan is in use by another goroutine")
+var (
+	errBusy    = errors.New("the plan is in use by another goroutine")
+	errRebuilt = errors.New("the plan's graph is gone, since its builder was reset")
+)
+
+func (e *env) newPlan(s *slots, op operation, opts Options) *Plan {
+	return &Plan{slots: s, op: op, trusted: opts.Trusted, graph: e.graph, version: e.graph.Version()}
+}
+
+// enter marks the plan as busy, unless it fails.
+func (p *Plan) enter() error {
+	switch {
+	case p.graph.Version() != p.version:
+		return errRebuilt
+	case !p.busy.CompareAndSwap(false, true):
+		return errBusy
+	}
+	return nil
+}
 
 // newSlots gives the inputs an output, and each of them a gradient.
 func newSlots(inputs []*slot, dims shape.Shape, perEdge bool) (*slots, error) {
@@ -103,8 +125,8 @@ func (p *Plan) Hold(operands []*strided.Array) {
 
 // Forward computes the result. With no operands, it uses those that it had last.
 func (p *Plan) Forward(ctx context.Context, out *strided.Array, operands []*strided.Array) error {
-	if !p.busy.CompareAndSwap(false, true) {
-		return errBusy
+	if err := p.enter(); err != nil {
+		return err
 	}
 	defer p.busy.Store(false)
 
@@ -179,8 +201,8 @@ func (p *Plan) straightenInputs(ctx context.Context) error {
 
 // Backward computes the gradients that are not nil, at the operands that the plan had last.
 func (p *Plan) Backward(ctx context.Context, gradOut *strided.Array, grads []*strided.Array, accumulate bool) error {
-	if !p.busy.CompareAndSwap(false, true) {
-		return errBusy
+	if err := p.enter(); err != nil {
+		return err
 	}
 	defer p.busy.Store(false)
 

@@ -94,7 +94,7 @@ func NewReduce(g *topology.Graph, opName string, reducer abi.Reducer, operands [
 	if err := r.planForward(opts); err != nil {
 		return nil, err
 	}
-	return &Plan{slots: r.slots, op: r, trusted: opts.Trusted}, nil
+	return e.newPlan(r.slots, r, opts), nil
 }
 
 var targetNouns = [abi.NumTargets]string{abi.Src: "source node", abi.Dst: "destination node", abi.Edge: "edge"}

@@ -42,7 +42,7 @@ func NewSoftmax(g *topology.Graph, scores *strided.Array, opts Options) (*Plan, 
 	}
 	s.weights.yieldWeights()
 	s.weights.inUserOrder()
-	return &Plan{slots: s.slots, op: s, trusted: opts.Trusted}, nil
+	return e.newPlan(s.slots, s, opts), nil
 }
 
 func (s *softmax) score(p *pass) (*step, *buffer) {

@@ -48,27 +48,57 @@ func outOfRange(name string, position int, value int64, lowest, limit int) error
 	return fmt.Errorf("%s[%d] is %d, want at least %d and less than %d", name, position, value, lowest, limit)
 }
 
-// Owners checks the offsets of a compressed matrix, and returns the row that owns each entry.
-func Owners[I Int](offsets []I, rows, entries int, wide bool) (List, error) {
-	if len(offsets)-1 != rows {
-		return List{}, fmt.Errorf("offsets has %d entries, want %d: one more than the %d rows", len(offsets), rows+1, rows)
+// Check is Checked without the copy, for values from 0 up.
+func Check[I Int](name string, values []I, limit int) error {
+	for i, v := range values {
+		if v < 0 || int64(v) >= int64(limit) {
+			return outOfRange(name, i, int64(v), 0, limit)
+		}
+	}
+	return nil
+}
+
+// CheckOffsets checks the offsets of a compressed matrix.
+func CheckOffsets[I Int](offsets []I, rows, entries int) error {
+	if len(offsets)-1 != rows || rows < 0 {
+		return fmt.Errorf("offsets has %d entries, want %d: one more than the %d rows", len(offsets), rows+1, rows)
 	}
 	if offsets[0] != 0 {
-		return List{}, fmt.Errorf("offsets[0] is %d, want 0", offsets[0])
+		return fmt.Errorf("offsets[0] is %d, want 0", offsets[0])
 	}
 	for r := range rows {
 		if offsets[r+1] < offsets[r] {
-			return List{}, fmt.Errorf("offsets[%d] is %d, want at least the %d before it", r+1, offsets[r+1], offsets[r])
+			return fmt.Errorf("offsets[%d] is %d, want at least the %d before it", r+1, offsets[r+1], offsets[r])
 		}
 	}
 	if int64(offsets[rows]) != int64(entries) {
-		return List{}, fmt.Errorf("offsets[%d] is %d, want the number of edges, %d", rows, offsets[rows], entries)
+		return fmt.Errorf("offsets[%d] is %d, want the number of edges, %d", rows, offsets[rows], entries)
 	}
-	owners := Make(entries, wide)
-	for r := range rows {
+	return nil
+}
+
+// Owners checks the offsets of a compressed matrix, and returns the row that owns each entry.
+func Owners[I Int](offsets []I, rows, entries int, wide bool) (List, error) {
+	if err := CheckOffsets(offsets, rows, entries); err != nil {
+		return List{}, err
+	}
+	return expand(offsets, wide), nil
+}
+
+// Expand is Owners for offsets that have been checked.
+func Expand(offsets List) List {
+	if offsets.Wide() {
+		return expand(offsets.wide, true)
+	}
+	return expand(offsets.narrow, false)
+}
+
+func expand[I Int](offsets []I, wide bool) List {
+	owners := Make(int(offsets[len(offsets)-1]), wide)
+	for r := range len(offsets) - 1 {
 		for p := offsets[r]; p < offsets[r+1]; p++ {
 			owners.Set(int(p), r)
 		}
 	}
-	return owners, nil
+	return owners
 }

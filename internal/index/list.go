@@ -105,22 +105,24 @@ func (l List) Ints() []int {
 
 // Take returns l[at[0]], l[at[1]], .... An absent list on either side is the
 // identity. The two must have the same width.
-func (l List) Take(at List) List {
+func (l List) Take(at List) List { return l.TakeInto(new(Room), at) }
+
+// TakeInto is Take with a room for any new list.
+func (l List) TakeInto(room *Room, at List) List {
 	switch {
 	case at.Absent():
 		return l
 	case l.Absent():
 		return at
-	case l.Wide():
-		return List{wide: take(l.wide, at.wide)}
 	}
-	return List{narrow: take(l.narrow, at.narrow)}
+	taken := room.Make(at.Len(), l.Wide())
+	take(taken.wide, l.wide, at.wide)
+	take(taken.narrow, l.narrow, at.narrow)
+	return taken
 }
 
-func take[T stored](values, at []T) []T {
-	taken := make([]T, len(at))
+func take[T stored](taken, values, at []T) {
 	for i, j := range at {
 		taken[i] = values[j]
 	}
-	return taken
 }

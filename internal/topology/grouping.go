@@ -24,7 +24,9 @@ type Grouping struct {
 func (g *Graph) By(t abi.Target) Grouping {
 	grouping := Grouping{Graph: g, Rows: g.Count(t), by: t}
 	if t != abi.Edge {
-		grouping.Offsets, grouping.Order = g.ends[t].groups()
+		e := g.end(t)
+		e.grouped.Do(func() { e.offsets, e.order = index.Group(g.Rows(t), e.count, &e.rooms) })
+		grouping.Offsets, grouping.Order = e.offsets, e.order
 	}
 	return grouping
 }
@@ -32,7 +34,7 @@ func (g *Graph) By(t abi.Target) Grouping {
 // ByKey groups the edges by any row numbers, leaving out those keyed index.Skip.
 func (g *Graph) ByKey(keys index.List, rows int) Grouping {
 	grouping := Grouping{Graph: g, Rows: rows, by: abi.Edge}
-	grouping.Offsets, grouping.Order = index.Group(keys, rows)
+	grouping.Offsets, grouping.Order = index.Group(keys, rows, new([2]index.Room))
 	return grouping
 }
 
@@ -67,12 +69,17 @@ func (g *Grouping) Stream(t abi.Target, mapping index.List) (index.List, abi.Acc
 	case g.by == abi.Edge:
 		rows = g.Graph.Rows(t).Take(g.Order)
 	case g.by == t:
-		rows, access = g.Graph.ends[t].own(), abi.Ordered
+		rows, access = g.sorted(&g.Graph.end(t).own, t), abi.Ordered
 	default:
-		rows = g.Graph.ends[g.by].other()
+		rows = g.sorted(&g.Graph.end(g.by).other, t)
 	}
 	if !mapping.Absent() {
 		return mapping.Take(rows), abi.Gathered
 	}
 	return rows, access
+}
+
+// sorted returns one end's nodes in the grouping's order, from the cache.
+func (g *Grouping) sorted(cache *lazyList, t abi.Target) index.List {
+	return cache.get(func(room *index.Room) index.List { return g.Graph.Rows(t).TakeInto(room, g.Order) })
 }

@@ -1,0 +1,38 @@
+package graph
+
+import (
+	"fmt"
+
+	"github.com/edgewise/edgewise/internal/index"
+)
+
+// Batch returns the graphs side by side as one, with their nodes and edges in
+// order, so that their features can be concatenated. segments joins each
+// destination to the number of its graph, for a read-out.
+func Batch(graphs ...*Graph) (batch, segments *Graph, err error) {
+	var numSrc, numDst, numEdges int
+	lengths, bipartite := make([]int, len(graphs)), false
+	for i, g := range graphs {
+		if g == nil {
+			return nil, nil, fmt.Errorf("graph: graphs[%d] is nil", i)
+		}
+		numSrc, numDst, numEdges = numSrc+g.NumSrc(), numDst+g.NumDst(), numEdges+g.NumEdges()
+		lengths[i], bipartite = g.NumDst(), bipartite || g.IsBipartite()
+	}
+	o, err := settle(numSrc, numDst, numEdges, []Option{{bipartite: bipartite}})
+	if err != nil {
+		return nil, nil, fmt.Errorf("graph: %w", err)
+	}
+	src, dst := index.Make(numEdges, o.wide), index.Make(numEdges, o.wide)
+	var firstSrc, firstDst, firstEdge int
+	for _, g := range graphs {
+		from, to := g.ends()
+		for edge := range g.NumEdges() {
+			src.Set(firstEdge+edge, firstSrc+from.At(edge))
+			dst.Set(firstEdge+edge, firstDst+to.At(edge))
+		}
+		firstSrc, firstDst, firstEdge = firstSrc+g.NumSrc(), firstDst+g.NumDst(), firstEdge+g.NumEdges()
+	}
+	segments, err = FromLengths(lengths)
+	return assemble(numSrc, numDst, src, dst, o.bipartite), segments, err
+}

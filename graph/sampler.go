@@ -1,0 +1,130 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/index"
+)
+
+// A Sampler cuts the blocks for some target nodes out of a graph. They last
+// until its next call, which uses their memory again. Each goroutine needs its own sampler.
+type Sampler struct {
+	// MaxEdges, if positive, makes a larger neighbourhood fail with [ErrTooManyEdges].
+	MaxEdges int
+
+	graph   *Graph
+	builder Builder
+	blocks  []Block
+	random  rand.PCG
+	// chosen holds the ranks of one node's edges.
+	chosen []int
+}
+
+// ErrTooManyEdges reports a neighbourhood beyond [Sampler.MaxEdges].
+var ErrTooManyEdges = errors.New("graph: the neighbourhood has too many edges")
+
+// AllEdges is the fanout that takes every edge.
+const AllEdges = -1
+
+// maxHops is far beyond any model, and keeps a mistake from taking all memory.
+const maxHops = 1 << 10
+
+// NewSampler returns a sampler for a graph that is not bipartite.
+func NewSampler(g *Graph) *Sampler { return &Sampler{graph: g} }
+
+// Neighbourhood returns every edge that a model of so many layers reads to
+// compute the targets. The first block is for the first layer, and its Nodes say
+// which features to take. The last block's destinations are the targets, in their order.
+func (s *Sampler) Neighbourhood(targets []int, hops int) ([]Block, error) {
+	return s.grow(targets, hops, nil, 0)
+}
+
+// Sample is [Sampler.Neighbourhood] with at most fanouts[0] edges into each target,
+// fanouts[1] into each node that those add, and so on. They are drawn without
+// replacement. The seed, a node and its fanout decide its draw.
+func (s *Sampler) Sample(targets, fanouts []int, seed uint64) ([]Block, error) {
+	if i := slices.IndexFunc(fanouts, func(n int) bool { return n < AllEdges }); i >= 0 {
+		return nil, fmt.Errorf("graph: fanouts[%d] is %d, want 0 or more, or AllEdges", i, fanouts[i])
+	}
+	return s.grow(targets, len(fanouts), fanouts, seed)
+}
+
+func (s *Sampler) grow(targets []int, hops int, fanouts []int, seed uint64) ([]Block, error) {
+	if err := s.start(targets, hops); err != nil {
+		return nil, fmt.Errorf("graph: %w", err)
+	}
+	b, incoming := &s.builder, s.graph.topology().By(abi.Dst)
+	sources, _ := incoming.Stream(abi.Src, index.List{})
+	loops, expanded, described := s.graph.topology().Loops(), 0, 0
+	for hop := range hops {
+		numDst := len(b.Nodes())
+		for ; expanded < numDst; expanded++ {
+			v := b.Nodes()[expanded]
+			first, count, drawn := incoming.Offset(v), incoming.Degree(v), false
+			if fanouts != nil && fanouts[hop] != AllEdges && fanouts[hop] < count {
+				s.random.Seed(seed, uint64(v))
+				s.draw(fanouts[hop], count)
+				count, drawn = fanouts[hop], true
+			}
+			if s.MaxEdges > 0 && len(b.edges)+count > s.MaxEdges {
+				return nil, ErrTooManyEdges
+			}
+			for rank := range count {
+				if drawn {
+					rank = s.chosen[rank]
+				}
+				u, _ := b.AddNode(sources.At(first + rank))
+				b.AddEdge(u, expanded, incoming.Order.Map(first+rank))
+			}
+		}
+		for ; described < len(b.Nodes()); described++ {
+			u := b.Nodes()[described]
+			b.SetDegree(described, incoming.Degree(u), loops.At(u))
+		}
+		block, err := b.Block(numDst)
+		if err != nil {
+			return nil, err
+		}
+		s.blocks = append(s.blocks, block)
+	}
+	slices.Reverse(s.blocks)
+	return s.blocks, nil
+}
+
+func (s *Sampler) start(targets []int, hops int) error {
+	switch {
+	case s == nil || s.graph == nil || s.graph.IsBipartite():
+		return errors.New("a sampler needs a graph that is not bipartite")
+	case hops < 1 || hops > maxHops:
+		return fmt.Errorf("the number of hops is %d, want from 1 to %d", hops, maxHops)
+	}
+	if err := index.Check("targets", targets, s.graph.NumDst()); err != nil {
+		return err
+	}
+	s.builder.Reset()
+	s.blocks = s.blocks[:0]
+	for i, target := range targets {
+		if first, added := s.builder.AddNode(target); !added {
+			return fmt.Errorf("targets[%d] and targets[%d] are both %d, want each node once", first, i, target)
+		}
+	}
+	return nil
+}
+
+// draw chooses k ranks below n, in ascending order, by Floyd's method.
+func (s *Sampler) draw(k, n int) {
+	s.chosen = s.chosen[:0]
+	for limit := n - k + 1; limit <= n; limit++ {
+		rank, _ := bits.Mul64(s.random.Uint64(), uint64(limit))
+		if at, taken := slices.BinarySearch(s.chosen, int(rank)); taken {
+			s.chosen = append(s.chosen, limit-1)
+		} else {
+			s.chosen = slices.Insert(s.chosen, at, int(rank))
+		}
+	}
+}
