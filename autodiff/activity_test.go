@@ -19,7 +19,7 @@ type args = []autodiff.Arg
 
 var of = autodiff.ArrayArg
 
-func expect(t *testing.T, what, want string, arrays ...array) {
+func expectValues(t *testing.T, what, want string, arrays ...array) {
 	t.Helper()
 	if got := fmt.Sprint(joined(arrays)); got != want {
 		t.Errorf("%s: got %s, want %s", what, got, want)
@@ -32,11 +32,11 @@ func TestBatchesAccumulateAndRepeat(t *testing.T) {
 	first, second := vector(100, 100), vector(0, 0)
 	given := args{of(vector(2, 3)).Duplicated(first, second), of(vector(5, 7)).Constant()}
 	s := newSession(t, product, autodiff.Reverse, given)
-	expect(t, "value", "[10 21]", must(s.Run(t.Context(), given...)))
+	expectValues(t, "value", "[10 21]", must(s.Run(t.Context(), given...)))
 	for range 2 {
 		check(t, s.Pullback(t.Context(), vector(1, 0), vector(1, -1)))
 	}
-	expect(t, "shadows", "[110 100 10 -14]", first, second)
+	expectValues(t, "shadows", "[110 100 10 -14]", first, second)
 
 	s = newSession(t, product, autodiff.Forward, given, autodiff.WithoutPrimal())
 	tangents := []array{vector(0, 0), vector(0, 0)}
@@ -44,7 +44,7 @@ func TestBatchesAccumulateAndRepeat(t *testing.T) {
 		t.Errorf("the value is %v without the primal", y)
 	}
 	check(t, s.Pushforward(t.Context(), tangents...))
-	expect(t, "tangents", "[550 700 50 -98]", tangents...)
+	expectValues(t, "tangents", "[550 700 50 -98]", tangents...)
 }
 
 func TestActiveScalarsAndGuesses(t *testing.T) {
@@ -52,7 +52,7 @@ func TestActiveScalarsAndGuesses(t *testing.T) {
 	s := newSession(t, func(s scope) value { return product(s).Mul(s.Arg(2).Convert(ndarray.F64)) }, autodiff.Reverse, given)
 	for range 2 { // The session's own shadows start from zero in each run.
 		must(s.Gradient(t.Context(), given...))
-		expect(t, "gradients", "[10 20 8]", s.Shadow(0), s.Shadow(1))
+		expectValues(t, "gradients", "[10 20 8]", s.Shadow(0), s.Shadow(1))
 	}
 	if s.Shadow(2) != nil {
 		t.Error("the integers have a shadow")
@@ -88,18 +88,18 @@ func TestWrites(t *testing.T) {
 		y, scratch, dx, dy, tangent := vector(3), vector(-1), vector(1), vector(10), vector(0)
 		given := args{of(vector(2)).Duplicated(dx), of(y).Duplicated(dy), of(scratch).Cache()}
 		s := newSession(t, f, mode, given)
-		expect(t, "value", "[8]", must(s.Run(t.Context(), given...)))
+		expectValues(t, "value", "[8]", must(s.Run(t.Context(), given...)))
 		if mode == autodiff.Forward {
 			check(t, s.Pushforward(t.Context(), tangent))
 		} else {
 			check(t, s.Pullback(t.Context()))
 		}
-		expect(t, mode.String(), want, y, scratch, dx, dy, tangent)
+		expectValues(t, mode.String(), want, y, scratch, dx, dy, tangent)
 	}
 	y, dy := vector(3), vector(10)
 	given := args{of(vector(2)), of(y).DuplicatedNoNeed(dy), of(vector(0)).Cache()}
 	must(newSession(t, f, autodiff.Reverse, given).Gradient(t.Context(), given...))
-	expect(t, "without need", "[3 22]", y, dy)
+	expectValues(t, "without need", "[3 22]", y, dy)
 }
 
 func TestAnArrayAsItsOwnShadow(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAnArrayAsItsOwnShadow(t *testing.T) {
 	must(forward.Run(t.Context(), given...))
 	check(t, forward.Pushforward(t.Context(), tangent))
 	must(newSession(t, product, autodiff.Reverse, given, autodiff.RuntimeActivity()).Gradient(t.Context(), given...))
-	expect(t, "x, dy and the tangent", "[2 3 2]", x, dy, tangent)
+	expectValues(t, "x, dy and the tangent", "[2 3 2]", x, dy, tangent)
 }
 
 func TestParametersCanBeSwapped(t *testing.T) {
@@ -120,9 +120,9 @@ func TestParametersCanBeSwapped(t *testing.T) {
 	f := func(s scope) value { return s.Arg(0).Mul(s.Param(w)).Mul(s.Param(w)) }
 	s := newSession(t, f, autodiff.Reverse, given)
 	check(t, w.Fill(3))
-	expect(t, "changed in place", "[45 30]", must(s.Gradient(t.Context(), given...)), s.Grad(w))
+	expectValues(t, "changed in place", "[45 30]", must(s.Gradient(t.Context(), given...)), s.Grad(w))
 	check(t, s.Swap(w, of(vector(1)).Duplicated(own)))
-	expect(t, "swapped", "[5 110 3]", must(s.Gradient(t.Context(), given...)), own, w)
+	expectValues(t, "swapped", "[5 110 3]", must(s.Gradient(t.Context(), given...)), own, w)
 
 	frozen := newSession(t, f, autodiff.Reverse, given, autodiff.ConstantParameters())
 	if must(frozen.Gradient(t.Context(), given...)); frozen.Grad(w) != nil {
@@ -136,8 +136,8 @@ func TestResultsCanBeFedBack(t *testing.T) {
 	for range 2 {
 		x = must(s.Gradient(t.Context(), of(x)))
 	}
-	expect(t, "value and gradient", "[6 42 5 13]", x, s.Shadow(0))
-	expect(t, "value of the gradient", "[30 182]", must(s.Run(t.Context(), of(s.Shadow(0)))))
+	expectValues(t, "value and gradient", "[6 42 5 13]", x, s.Shadow(0))
+	expectValues(t, "value of the gradient", "[30 182]", must(s.Run(t.Context(), of(s.Shadow(0)))))
 }
 
 func TestHalvesAndStridedArguments(t *testing.T) {
@@ -147,7 +147,7 @@ func TestHalvesAndStridedArguments(t *testing.T) {
 		s := newSession(t, func(s scope) value {
 			return autodiff.Reduce(s.Graph(1), edgewise.Sum, autodiff.Src(s.Arg(0).Mul(s.Arg(0)))).Mean(1).Convert(ndarray.F32)
 		}, autodiff.Reverse, given)
-		expect(t, data.String(), "[8 12 8 0 4 4 4 4 2 2 4 4]", must(s.Gradient(t.Context(), given...)), dx)
+		expectValues(t, data.String(), "[8 12 8 0 4 4 4 4 2 2 4 4]", must(s.Gradient(t.Context(), given...)), dx)
 	}
 }
 
@@ -161,13 +161,13 @@ func TestJacobianAndHessianOfGroupSums(t *testing.T) {
 		s, jacobian := newSession(t, squares, mode, given), random(1, 2, 3)
 		must(s.Run(t.Context(), given...))
 		check(t, s.Jacobian(t.Context(), jacobian, 0))
-		expect(t, "Jacobian", "[6 6 0 0 0 6]", jacobian)
+		expectValues(t, "Jacobian", "[6 6 0 0 0 6]", jacobian)
 	}
 	s := newSession(t, squares, autodiff.HessianVector, given)
 	for want, unit := range map[string][]array{"[2 2 0]": {vector(1, 0, 0), vector(0, 1, 0)}, "[0 0 2]": {vector(0, 0, 1)}} {
 		for _, v := range unit {
 			must(s.Run(t.Context(), given[0].Duplicated(v), given[1]))
-			expect(t, "Hessian", want, must(s.HessianVector(t.Context()))[0])
+			expectValues(t, "Hessian", want, must(s.HessianVector(t.Context()))[0])
 		}
 	}
 }
@@ -284,5 +284,5 @@ func TestBadProgramsAndRuns(t *testing.T) {
 	if _, err := s.Gradient(cancelled, of(pair), of(pair)); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled run returned %v", err)
 	}
-	expect(t, "a run after failures", "[1 4]", must(s.Run(ctx, of(pair), of(pair))))
+	expectValues(t, "a run after failures", "[1 4]", must(s.Run(ctx, of(pair), of(pair))))
 }

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/abstract"
-	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/engine"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -104,9 +102,6 @@ func (a attention) infer(in []tensor, graph shape.Bounds) (tensor, error) {
 	return withAxis(in[2], 0, graph[abi.Dst]), nil
 }
 
-// seedOf mixes the session's seed in with a large odd factor, so that neighbouring steps get unrelated masks.
-func (a attention) seedOf(s *site) uint64 { return a.seed + s.runSeed*0x9e3779b97f4a7c15 }
-
 // bind serves the forward node and the gradient's, which has one more input.
 func (a attention) bind(s *site) (func() error, error) {
 	backward, operands := s.node.results != nil, len(s.in)
@@ -117,7 +112,7 @@ func (a attention) bind(s *site) (func() error, error) {
 	plan, err := engine.NewAttention(s.topology(), score, s.in[2], engine.Options{Threads: s.threads, Trusted: true, Dropout: a.rate, DerivativesOnly: backward})
 	grads := s.results()
 	return func() error {
-		plan.SetSeed(a.seedOf(s))
+		plan.SetSeed(s.vary(a.seed))
 		if plan.Hold(s.in); backward {
 			return plan.Backward(s.ctx, s.in[operands], grads, false)
 		}
@@ -149,24 +144,8 @@ func (a attention) tangent(b *builder, n *node, t []*node) *node {
 		}
 		weights := b.softmax(n.graph, scores)
 		if a.rate > 0 {
-			weights = b.mul(weights, b.convert(b.addShaped(a.maskOp(), 0, weights), n.Type))
+			weights = b.dropout(weights, a.rate, a.seed)
 		}
 		return b.reshapeLike(b.addKernel(plainKernel(mul, abi.Sum, abi.Src, abi.Edge), n.graph, operand(2, false), weights), n)
 	})
-}
-
-func (a attention) maskOp() *operator {
-	return &operator{
-		name: "DropoutMask", constant: true,
-		infer: func(in []tensor, _ shape.Bounds) (tensor, error) {
-			return abstract.Tensor(dtype.F64, in[0].Bounds), nil
-		},
-		bind: func(s *site) (func() error, error) {
-			factors := unsafe.Slice((*float64)(s.out.Base()), s.out.Size())
-			return func() error {
-				abi.Set(factors, 1)
-				return engine.DropoutMask(factors, s.out.Dims()[1], a.rate, a.seedOf(s))
-			}, nil
-		},
-	}
 }

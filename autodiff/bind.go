@@ -1,9 +1,11 @@
 package autodiff
 
 import (
+	"errors"
 	"slices"
 	"unsafe"
 
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/abstract"
 	"github.com/edgewise/edgewise/internal/dense"
 	"github.com/edgewise/edgewise/internal/engine"
@@ -25,6 +27,8 @@ type binding struct {
 	// plans holds the plan of each step that saves a state. The others share theirs, by description.
 	plans  map[*node]*engine.Plan
 	shared map[string]*engine.Plan
+	// ops holds what each of the user's ops became for its graph.
+	ops map[*Op]Op
 }
 
 // site is what an operator has when it is bound.
@@ -37,13 +41,7 @@ type site struct {
 
 func (s *site) input(i int) dense.Input { return dense.Input{Array: s.in[i]} }
 
-func (s *site) topology() *topology.Graph {
-	g := (*topology.Graph)(s.leaves[s.node.graph.argument].graph).OrEmpty()
-	if s.node.graph.reversed {
-		return g.Reverse()
-	}
-	return g
-}
+func (s *site) topology() *topology.Graph { return s.topologyOf(s.node.graph) }
 
 // results returns the arrays that a step with several writes, with nil for those not needed.
 func (s *site) results() []*strided.Array {
@@ -91,12 +89,13 @@ var nowhere = unsafe.Pointer(unsafe.SliceData(memory.Bytes(1)))
 // bind infers the shapes of this run, grows the buffers to them, and prepares each step.
 func (s *Session) bind() error {
 	p := s.program
-	types, graphs := make([]tensor, len(p.nodes)), make([]shape.Bounds, len(p.leaves))
+	types := make([]tensor, len(p.nodes))
 	for i, l := range p.leaves {
-		if graphs[i] = s.leaves[i].dims.Bounds(); !l.isGraph {
-			types[l.initial.id] = abstract.Tensor(l.value.Type, graphs[i])
+		if !l.isGraph {
+			types[l.initial.id] = abstract.Tensor(l.value.Type, s.leaves[i].dims.Bounds())
 		}
 	}
+	graphs := func(g Graph) shape.Bounds { return graphShape((*graph.Graph)(s.topologyOf(g))).Bounds() }
 	if err := inferRun(p.nodes, types, graphs); err != nil {
 		return err
 	}
@@ -108,9 +107,11 @@ func (s *Session) bind() error {
 	}
 	count := len(p.nodes)
 	s.binding = binding{arrays: make([]*strided.Array, count), offsets: make([]int, count), viewsOf: make([][]*node, count),
-		plans: map[*node]*engine.Plan{}, shared: map[string]*engine.Plan{}}
+		plans: map[*node]*engine.Plan{}, shared: map[string]*engine.Plan{}, ops: map[*Op]Op{}}
 	for _, n := range p.nodes {
-		s.place(n, types[n.id])
+		if s.place(n, types[n.id]); n.op.sharesNodes && !s.topologyOf(n.graph).SharesNodes() {
+			return n.fail(errors.New("the graph is bipartite and not a block, so its destinations need features of their own"))
+		}
 	}
 	for _, n := range p.steps {
 		step, err := n.op.bind(s.site(n))

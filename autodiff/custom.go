@@ -3,15 +3,18 @@ package autodiff
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/abstract"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
 
-// An Op is an operation of the user's, on float values of one dtype. Sessions
-// may call its functions at the same time. It has no second derivative.
+// An Op is an operation of the user's, whose result has the dtype of its first
+// input. Other inputs have that dtype too, or are not floats. Sessions may call
+// its functions at the same time. It has no second derivative.
 type Op struct {
 	Name string
 	// Shape returns the bounds of the result, given those of the inputs and,
@@ -24,6 +27,12 @@ type Op struct {
 	Backward func(*Call) error
 	// Tangent writes the change of the result to Call.Output. Without it, forward mode is an error.
 	Tangent func(*Call) error
+	// Constant declares that no derivative flows through the op.
+	Constant bool
+	// Bind, if set, is called whenever a session meets another graph or shape, and
+	// returns functions for the session to use in place of those above. They can
+	// keep what they have worked out from the graph.
+	Bind func(*graph.Graph) (Op, error)
 }
 
 // A Call holds the arrays for one of an [Op]'s functions, which must not keep
@@ -51,13 +60,13 @@ func (op Op) ApplyOn(g Graph, inputs ...Value) Value {
 	return recordOn(g, func(s *Scope, in []*node) *node { return op.add(s, g, in) }, inputs...)
 }
 
-func (op Op) add(s *Scope, g Graph, inputs []*node) *node {
+func (op *Op) add(s *Scope, g Graph, inputs []*node) *node {
 	count := len(inputs)
 	infer := func(in []tensor, graph shape.Bounds) (tensor, error) { return op.infer(in[:count], graph) }
-	forward := &operator{name: op.Name, infer: infer, bind: bindCall(op.Forward, count)}
+	forward := &operator{name: op.Name, infer: infer, constant: op.Constant, bind: op.bindCall(count, func(o Op) callFunc { return o.Forward })}
 	if op.Backward != nil {
 		forward.adjoint = func(b *builder, n, grad *node, wanted []bool) []*node {
-			backward := &operator{name: "gradient of " + op.Name, infer: likeFirst, bind: bindCall(op.Backward, count)}
+			backward := &operator{name: "gradient of " + op.Name, infer: likeFirst, bind: op.bindCall(count, func(o Op) callFunc { return o.Backward })}
 			return b.addResults(b.insert(&node{op: backward, graph: g, inputs: append(slices.Clone(n.inputs), grad)}), wanted)
 		}
 	}
@@ -66,7 +75,7 @@ func (op Op) add(s *Scope, g Graph, inputs []*node) *node {
 			for i, in := range n.inputs {
 				t[i] = b.orZeros(t[i], in)
 			}
-			tangent := &operator{name: "tangent of " + op.Name, infer: infer, bind: bindCall(op.Tangent, count)}
+			tangent := &operator{name: "tangent of " + op.Name, infer: infer, bind: op.bindCall(count, func(o Op) callFunc { return o.Tangent })}
 			return b.insert(&node{op: tangent, graph: g, inputs: slices.Concat(n.inputs, t)})
 		}
 	}
@@ -77,8 +86,11 @@ func (op Op) infer(in []tensor, graph shape.Bounds) (tensor, error) {
 	if op.Forward == nil {
 		return tensor{}, errors.New("the op has no Forward")
 	}
-	if err := sameFloats(in...); err != nil || op.Shape == nil {
-		return in[0], err
+	if slices.ContainsFunc(in, func(t tensor) bool { return t.Type.IsFloat() && t.Type != in[0].Type }) {
+		return tensor{}, fmt.Errorf("the inputs are %v, want all floats to have the type of the first input", abstract.Sequence(in...))
+	}
+	if op.Shape == nil {
+		return in[0], nil
 	}
 	var inputs []shape.Bounds
 	for _, t := range in {
@@ -91,11 +103,24 @@ func (op Op) infer(in []tensor, graph shape.Bounds) (tensor, error) {
 	return withBounds(in[0], bounds), err
 }
 
-func bindCall(f func(*Call) error, count int) func(*site) (func() error, error) {
+type callFunc = func(*Call) error
+
+func (op *Op) bindCall(count int, pick func(Op) callFunc) func(*site) (func() error, error) {
 	return func(s *site) (func() error, error) {
 		call, frozen := &Call{Threads: s.threads, Output: (*ndarray.Array)(s.out)}, make([]*ndarray.Array, len(s.in))
 		if s.node.graph.scope != nil {
 			call.Graph = (*graph.Graph)(s.topology())
+		}
+		if _, known := s.ops[op]; !known && op.Bind != nil {
+			bound, err := op.Bind(call.Graph)
+			if err != nil {
+				return nil, err
+			}
+			s.ops[op] = bound
+		}
+		f := pick(s.ops[op])
+		if f == nil {
+			f = pick(*op)
 		}
 		for _, grad := range s.results() {
 			call.Grads = append(call.Grads, (*ndarray.Array)(grad))

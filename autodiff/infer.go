@@ -21,22 +21,20 @@ func (b *builder) infer(n *node) {
 	if n.op == argument {
 		return
 	}
-	t, err := inferNode(n, func(in *node) tensor { return in.tensor }, b.graphs)
+	t, err := inferNode(n, func(in *node) tensor { return in.tensor }, func(g Graph) shape.Bounds { return g.bounds(b.graphs[g.argument]) })
 	if n.tensor = t; err != nil {
 		b.note(err)
 	}
 }
 
-func inferNode(n *node, typeOf func(*node) tensor, graphs []shape.Bounds) (tensor, error) {
+func inferNode(n *node, typeOf func(*node) tensor, boundsOf func(Graph) shape.Bounds) (tensor, error) {
 	in := make([]tensor, len(n.inputs))
 	for i, input := range n.inputs {
 		in[i] = typeOf(input)
 	}
 	var graph shape.Bounds
 	if n.graph.scope != nil {
-		if graph = slices.Clone(graphs[n.graph.argument]); n.graph.reversed {
-			graph[0], graph[1] = graph[1], graph[0]
-		}
+		graph = boundsOf(n.graph)
 	}
 	t, err := n.op.infer(in, graph)
 	if err == nil && len(t.Bounds) > strided.MaxRank {
@@ -52,7 +50,7 @@ func inferNode(n *node, typeOf func(*node) tensor, graphs []shape.Bounds) (tenso
 }
 
 // inferRun returns the exact type of every node, given those of the arguments.
-func inferRun(nodes []*node, types []tensor, graphs []shape.Bounds) (err error) {
+func inferRun(nodes []*node, types []tensor, graphs func(Graph) shape.Bounds) (err error) {
 	for _, n := range nodes {
 		if n.op == argument {
 			continue

@@ -83,7 +83,7 @@ func (k kernel) plan(s *site, derivative bool) (*engine.Plan, error) {
 	n := s.node
 	opts := engine.Options{Threads: s.threads, Trusted: true, Fill: k.fill, OutputMapping: k.outputMapping, OutputRows: k.outputRows,
 		Keep: s.program.saves[n.id], DerivativesOnly: derivative, Primal: s.plans[n.after]}
-	key := fmt.Sprint(n.op.name, n.graph.argument, n.graph.reversed, k.fill, k.outputMapping.Pointer(0), k.outputRows)
+	key := fmt.Sprint(n.op.name, n.graph.argument, n.graph.changes, k.fill, k.outputMapping.Pointer(0), k.outputRows)
 	var operands []engine.Operand
 	for i, target := range k.targets {
 		operands = append(operands, engine.Operand{Array: s.in[i], Target: target, Mapping: k.mappings[i]})

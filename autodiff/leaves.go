@@ -14,8 +14,9 @@ import (
 // leafState is what a session was last given for an argument or a parameter.
 type leafState struct {
 	Arg
-	// dims is the shape that the binding is for.
-	dims shape.Shape
+	// dims is the shape that the binding is for, and version that of the graph.
+	dims    shape.Shape
+	version uint64
 	// own holds the shadows that the session provides where the caller gives none.
 	own [MaxBatch]struct {
 		storage
@@ -51,8 +52,8 @@ func (s *Session) accept(i int, arg *Arg) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", l.name, err)
 	}
-	if !slices.Equal(dims, state.dims) || arg.graph != state.graph {
-		state.dims, s.bound = append(state.dims[:0], dims...), false
+	if !slices.Equal(dims, state.dims) || arg.graph != state.graph || versionOf(arg.graph) != state.version {
+		state.dims, state.version, s.bound = append(state.dims[:0], dims...), versionOf(arg.graph), false
 	}
 	state.Arg = *arg
 	return nil

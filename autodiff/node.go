@@ -29,6 +29,8 @@ type operator struct {
 	modifies int
 	// broadcasts marks an operator whose inputs stretch to its shape.
 	broadcasts bool
+	// sharesNodes marks an operator that needs its graph's destinations to be sources too.
+	sharesNodes bool
 
 	// The derivative rules take and return nil for zero. An operator without
 	// one cannot be derived that way, unless it is constant.

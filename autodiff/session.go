@@ -176,5 +176,10 @@ func (s *Session) require(modes ...Mode) error {
 	if !s.ran {
 		return errors.New("a derivative needs a successful Run first")
 	}
+	for i := range s.leaves {
+		if state := &s.leaves[i]; versionOf(state.graph) != state.version {
+			return fmt.Errorf("the graph of argument %d is gone, since its builder was reset", i)
+		}
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package autodiff
 import (
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"runtime"
 	"slices"
@@ -50,19 +51,6 @@ type Value struct {
 	literal *float64
 }
 
-// A Graph stands for a graph while a [Func] is traced.
-type Graph struct {
-	scope    *Scope
-	argument int
-	reversed bool
-}
-
-// Reverse returns the graph with every edge turned around.
-func (g Graph) Reverse() Graph {
-	g.reversed = !g.reversed
-	return g
-}
-
 // Scalar returns a number, for arithmetic with another Value.
 func Scalar(x float64) Value { return Value{literal: &x} }
 
@@ -85,14 +73,27 @@ func (s *Scope) Graph(i int) Graph {
 
 // Param returns an array that the function has captured, such as a layer's
 // weights. Each run reads its elements anew. See also [Session.Swap].
-func (s *Scope) Param(array *ndarray.Array) Value {
+func (s *Scope) Param(array *ndarray.Array) Value { return s.capture(array, s.parameterActivity) }
+
+// State is [Scope.Param] for an array that has no gradient, and that the function
+// may write to with [Value.Set], such as a running mean.
+func (s *Scope) State(array *ndarray.Array) Value { return s.capture(array, cache) }
+
+// Fail makes [Prepare] return the error, with the caller's file and line, unless there is an earlier one.
+func (s *Scope) Fail(err error) {
+	if err != nil {
+		s.reject(err)
+	}
+}
+
+func (s *Scope) capture(array *ndarray.Array, a activity) Value {
 	if !raw(array).Valid() {
 		s.reject(errors.New("the parameter is nil"))
 		return Value{scope: s}
 	}
 	i := slices.IndexFunc(s.leaves, func(l *leaf) bool { return l.parameter == array })
 	if i < 0 {
-		d := declaration{activity: s.parameterActivity, value: describe(array)}
+		d := declaration{activity: a, value: describe(array)}
 		i = len(s.leaves)
 		s.declare(fmt.Sprint("parameter ", i-s.numArgs), d).parameter = array
 	}
@@ -170,12 +171,14 @@ func (s *Scope) resolve(v Value) *node {
 
 func (s *Scope) reject(err error) { s.note(fmt.Errorf("%s: %w", caller(), err)) }
 
-// caller returns the innermost place outside this package.
+// caller returns the innermost place outside this package and package nn.
 func caller() string {
-	prefix := reflect.TypeFor[Value]().PkgPath() + "."
+	own := reflect.TypeFor[Value]().PkgPath()
+	layers := path.Join(path.Dir(own), "nn")
 	stack := make([]uintptr, 32)
 	for frames := runtime.CallersFrames(stack[:runtime.Callers(2, stack)]); ; {
-		if frame, more := frames.Next(); !more || !strings.HasPrefix(frame.Function, prefix) {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, own+".") && !strings.HasPrefix(frame.Function, layers+".") {
 			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 		}
 	}
