@@ -1,24 +1,37 @@
 package formats
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
+	"unsafe"
 
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/mapped"
 	"github.com/edgewise/edgewise/internal/strided"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-var hostIsBigEndian = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
-
-// ReadNpy reads an array in NumPy's format, in any version, order of axes and order of bytes.
-func ReadNpy(r io.Reader) (*ndarray.Array, error) {
-	h, err := readNpyHeader(r)
+func (f *File) readNpy() (*ndarray.Array, error) {
+	r := f.content()
+	h, err := readNpyHeader(r, f.size)
 	if err != nil {
 		return nil, err
 	}
+	asStored := !h.fortran && h.bigEndian == hostIsBigEndian && h.dtype != ndarray.Bool && h.bytes%h.dtype.Size() == 0
+	if f.options.Map && f.handle != nil && !f.gzipped && asStored && int64(h.bytes) < f.size && f.size <= math.MaxInt {
+		// Where mapping fails, reading may still work.
+		if data, err := mapped.Read(f.handle, int(f.size)); err == nil {
+			return (*ndarray.Array)(strided.Wrap(unsafe.Pointer(&data[h.bytes]), dtype.Type(h.dtype), h.dims).Frozen()), nil
+		}
+	}
+	return h.read(r)
+}
+
+// read returns the array that follows the header, in row-major order.
+func (h npyHeader) read(r io.Reader) (*ndarray.Array, error) {
 	if h.fortran {
 		slices.Reverse(h.dims)
 	}
@@ -26,17 +39,10 @@ func ReadNpy(r io.Reader) (*ndarray.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := (*strided.Array)(a).Bytes()
-	if n, err := io.ReadFull(r, data); err != nil {
-		return nil, fmt.Errorf("the file has %d bytes of data, but its header promises %d: %w", n, len(data), err)
+	if _, err := io.ReadFull(r, (*strided.Array)(a).Bytes()); err != nil {
+		return nil, fmt.Errorf("the data is damaged or cut short: %w", err)
 	}
-	if h.bigEndian != hostIsBigEndian {
-		swapBytes(data, h.dtype)
-	}
-	for i := 0; h.dtype == ndarray.Bool && i < len(data); i++ {
-		data[i] = min(data[i], 1) // Go knows no other truth values.
-	}
-	if !h.fortran {
+	if decode(a, h.bigEndian); !h.fortran {
 		return a, nil
 	}
 	transposed, err := a.Permute()
@@ -48,33 +54,20 @@ func ReadNpy(r io.Reader) (*ndarray.Array, error) {
 
 // WriteNpy writes an array in NumPy's format, which has no bfloat16.
 func WriteNpy(w io.Writer, a *ndarray.Array) error {
-	if !(*strided.Array)(a).Valid() {
-		return errors.New("the array is nil")
+	if w == nil {
+		return errors.New("formats: the writer is nil")
+	}
+	data, err := encode(a)
+	if err != nil {
+		return fmt.Errorf("formats: %w", err)
 	}
 	header, err := encodeNpyHeader(a)
-	if err == nil && (!a.IsContiguous() || hostIsBigEndian) {
-		a, err = a.Clone()
-	}
 	if err != nil {
-		return err
-	}
-	data := (*strided.Array)(a).Bytes()
-	if hostIsBigEndian {
-		swapBytes(data, a.DType())
+		return fmt.Errorf("formats: %w", err)
 	}
 	if _, err := w.Write(header); err != nil {
 		return err
 	}
 	_, err = w.Write(data)
 	return err
-}
-
-func swapBytes(data []byte, t ndarray.DType) {
-	size := t.Size()
-	if t == ndarray.C64 || t == ndarray.C128 {
-		size /= 2
-	}
-	for number := range slices.Chunk(data, size) {
-		slices.Reverse(number)
-	}
 }

@@ -3,99 +3,74 @@ package formats_test
 import (
 	"bytes"
 	"fmt"
-	"slices"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/expect"
 	"github.com/edgewise/edgewise/ndarray"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func npy(version byte, header, data string) *strings.Reader {
+func npy(version byte, header, data string) string {
 	length := string([]byte{byte(len(header)), 0, 0, 0})
 	if version == 1 {
 		length = length[:2]
 	}
-	return strings.NewReader("\x93NUMPY" + string([]byte{version, 0}) + length + header + data)
+	return "\x93NUMPY" + string([]byte{version, 0}) + length + header + data
 }
 
 func header(descr, order, dims string) string {
 	return fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': %s, }\n", descr, order, dims)
 }
 
-func TestReadNpy(t *testing.T) {
-	for want, file := range map[string]*strings.Reader{
-		"(2) [1 2]":            npy(1, header("<i2", "False", "(2,)"), "\x01\x00\x02\x00"),
-		"(2) [256 3]":          npy(2, header(">i2", "False", "(2L,)"), "\x01\x00\x00\x03"),
-		"(2, 3) [1 3 5 2 4 6]": npy(3, header("<i2", "True", "(2, 3)"), "\x01\x00\x02\x00\x03\x00\x04\x00\x05\x00\x06\x00"),
-		"() [9]":               npy(1, header("<i2", "False", "()"), "\x09\x00"),
-		"(0, 4) []":            npy(1, `{"shape":(0,4),"fortran_order":True,"descr":"<i2"}`, ""),
-	} {
-		a := must(formats.ReadNpy(file))
-		if got := fmt.Sprint(a.Shape(), must(ndarray.Data[int16](a))); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
+var goodNpy = map[string]string{
+	"(2) [1 2]":            npy(1, header("<i2", "False", "(2,)"), "\x01\x00\x02\x00"),
+	"(2) [256 3]":          npy(2, header(">i2", "False", "(2L,)"), "\x01\x00\x00\x03"),
+	"(2, 3) [1 3 5 2 4 6]": npy(3, header("<i2", "True", "(2, 3)"), "\x01\x00\x02\x00\x03\x00\x04\x00\x05\x00\x06\x00"),
+	"() [9]":               npy(1, header("<i2", "False", "()"), "\x09\x00"),
+	"(0, 4) []":            npy(1, `{"shape":(0,4),"fortran_order":True,"descr":"<i2"}`, ""),
+	"(2) [0 1]":            npy(1, header("|b1", "False", "(2,)"), "\x00\x07"),
 }
 
-func TestBadNpy(t *testing.T) {
-	for want, file := range map[string]*strings.Reader{
-		"not an npy file":          strings.NewReader("0 1\n"),
-		"version is 4":             npy(4, "", ""),
-		"header is cut short":      strings.NewReader("\x93NUMPY\x01\x00\x40\x00{"),
-		"header has 4294967295":    strings.NewReader("\x93NUMPY\x02\x00\xff\xff\xff\xff"),
-		"not describe a plain":     npy(1, "{'descr': [('a', '<i4')], 'fortran_order': False, 'shape': (1,)}", ""),
-		"Python objects":           npy(1, header("|O", "False", "(1,)"), ""),
-		`NumPy type "U3"`:          npy(1, header("<U3", "False", "(1,)"), ""),
-		"the shape (x)":            npy(1, header("<f4", "False", "(x)"), ""),
-		"negative":                 npy(1, header("<f4", "False", "(-1,)"), ""),
-		"too large":                npy(1, header("<f8", "False", "(1000000000, 1000000)"), ""),
-		"2 bytes of data, but its": npy(1, header("<f4", "False", "(1,)"), "ab"),
-	} {
-		if _, err := formats.ReadNpy(file); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got error %v, want one with %q", err, want)
+func TestReadNpy(t *testing.T) {
+	for want, content := range goodNpy {
+		if got := showArray(expect.Must(expect.Must(open(content)).Array(""))); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
 
 func TestWriteNpy(t *testing.T) {
 	var file bytes.Buffer
-	if err := formats.WriteNpy(&file, must(must(ndarray.From([]int16{1, 2, 3, 4}, 2, 2)).Permute())); err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, formats.WriteNpy(&file, expect.Must(expect.Must(ndarray.From([]int16{1, 2, 3, 4}, 2, 2)).Permute())))
 	// These are the bytes that numpy.save writes.
 	text := strings.TrimSpace(header("<i2", "False", "(2, 2)"))
 	if want := fmt.Sprintf("\x93NUMPY\x01\x00\x76\x00%-117s\n\x01\x00\x03\x00\x02\x00\x04\x00", text); file.String() != want {
 		t.Errorf("got %q, want %q", file.String(), want)
 	}
-	for _, a := range []*ndarray.Array{nil, must(ndarray.Zeros(ndarray.BF16, 1))} {
-		if err := formats.WriteNpy(&file, a); err == nil {
-			t.Errorf("wrote an array of shape %v and dtype %v", a.Shape(), a.DType())
-		}
-	}
+	expect.Error(t, formats.WriteNpy(&file, nil), "nil")
+	expect.Error(t, formats.WriteNpy(&file, expect.Must(ndarray.Zeros(ndarray.BF16, 1))), "no type for bf16")
 }
 
-func TestReadEdgeList(t *testing.T) {
-	edges := must(formats.ReadEdgeList(strings.NewReader("\ufeff# a comment\r\n0\t1\r\n\n% another\n 2, 3\n4;5")))
-	if !slices.Equal(edges.Src, []int64{0, 2, 4}) || !slices.Equal(edges.Dst, []int64{1, 3, 5}) {
-		t.Errorf("got %v", edges)
+func TestAMappedArrayNeedsNoMemory(t *testing.T) {
+	if runtime.GOOS != "linux" || ^uint(0)>>32 == 0 {
+		t.Skip("the test needs sparse files and 64 bits")
 	}
-	for text, want := range map[string]string{"0 1\n2\n": "line 2 has 1 columns", "0 1 0.5": "3 columns", "0 -1": `"-1"`, "a b": `line 1 has "a"`} {
-		if _, err := formats.ReadEdgeList(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got error %v, want one with %q", text, err, want)
-		}
-	}
-}
+	// The file has 256 GiB, all but its ends a hole.
+	const rows, width, start = 1 << 26, 1 << 10, 128
+	path := filepath.Join(t.TempDir(), "huge.npy")
+	handle := expect.Must(os.Create(path))
+	expect.Must(handle.WriteString(npy(1, fmt.Sprintf("%-118s", header("<f4", "False", fmt.Sprint("(", rows, ",", width, ")"))), "")))
+	expect.Must(handle.WriteAt([]byte{0, 0, 0x80, 0x3f}, start+4*rows*width-4))
+	expect.NoError(t, handle.Close())
 
-func ExampleReadEdgeList() {
-	edges, err := formats.ReadEdgeList(strings.NewReader("0 1\n2 1\n"))
-	fmt.Println(edges.Src, edges.Dst, err)
-	// Output: [0 2] [1 1] <nil>
+	file := expect.Must(formats.Open(path, formats.Options{Map: true}))
+	a := expect.Must(file.Array(""))
+	expect.NoError(t, file.Close())
+	if last := expect.Must(ndarray.At[float32](a, rows-1, width-1)); last != 1 || !a.IsReadOnly() {
+		t.Errorf("the last element is %v, and read-only is %v", last, a.IsReadOnly())
+	}
 }

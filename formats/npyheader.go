@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edgewise/edgewise/internal/strided"
 	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/shape"
 )
 
 // The header is parsed here because npyio panics on damaged ones, and reads
@@ -38,31 +40,53 @@ type npyHeader struct {
 	dtype              ndarray.DType
 	dims               []int
 	bigEndian, fortran bool
+	// bytes is where the data starts.
+	bytes int
 }
 
-func readNpyHeader(r io.Reader) (npyHeader, error) {
+// readNpyHeader makes sure that a file of the given size holds what its header promises.
+func readNpyHeader(r io.Reader, size int64) (npyHeader, error) {
+	text, bytes, err := readNpyPreamble(r)
+	if err != nil {
+		return npyHeader{}, err
+	}
+	h, err := parseNpyHeader(text)
+	if h.bytes = bytes; err != nil {
+		return h, err
+	}
+	count, err := strided.Count(h.dims)
+	if err != nil {
+		return h, err
+	}
+	if promised, held := float64(count)*float64(h.dtype.Size()), size-int64(bytes); promised != float64(held) {
+		return h, fmt.Errorf("it has %d bytes of data, but its header promises %.0f, for %v%v", held, promised, h.dtype, shape.Shape(h.dims))
+	}
+	return h, nil
+}
+
+func readNpyPreamble(r io.Reader) (header string, bytes int, err error) {
 	var start [len(npyMagic) + 2]byte
 	if _, err := io.ReadFull(r, start[:]); err != nil || string(start[:len(npyMagic)]) != npyMagic {
-		return npyHeader{}, errors.New("not an npy file")
+		return "", 0, errors.New("not an npy file")
 	}
 	var length [4]byte
 	lengthBytes, known := map[byte]int{1: 2, 2: 4, 3: 4}[start[len(npyMagic)]]
 	if !known {
-		return npyHeader{}, fmt.Errorf("npy version is %d, want 1 to 3", start[len(npyMagic)])
+		return "", 0, fmt.Errorf("npy version is %d, want 1 to 3", start[len(npyMagic)])
 	}
-	_, err := io.ReadFull(r, length[:lengthBytes])
+	_, err = io.ReadFull(r, length[:lengthBytes])
 	n := binary.LittleEndian.Uint32(length[:])
 	if n > npyHeaderLimit {
-		return npyHeader{}, fmt.Errorf("the npy header has %d bytes, want at most %d", n, npyHeaderLimit)
+		return "", 0, fmt.Errorf("the npy header has %d bytes, want at most %d", n, npyHeaderLimit)
 	}
 	text := make([]byte, n)
 	if err == nil {
 		_, err = io.ReadFull(r, text)
 	}
 	if err != nil {
-		return npyHeader{}, fmt.Errorf("the npy header is cut short: %w", err)
+		return "", 0, fmt.Errorf("the npy header is cut short: %w", err)
 	}
-	return parseNpyHeader(string(text))
+	return string(text), len(start) + lengthBytes + len(text), nil
 }
 
 func parseNpyHeader(text string) (npyHeader, error) {

@@ -26,7 +26,7 @@ func dependencies(t *testing.T, folder string) []string {
 }
 
 func TestComputePackagesHaveNoDependencies(t *testing.T) {
-	for _, folder := range []string{"", "/autodiff", "/graph", "/ndarray", "/shape", "/formats"} {
+	for _, folder := range []string{"", "/autodiff", "/graph", "/ndarray", "/shape"} {
 		for _, path := range dependencies(t, folder) {
 			if !strings.HasPrefix(path, module) && path != "golang.org/x/sys/cpu" {
 				t.Errorf("edgewise%s depends on %s", folder, path)

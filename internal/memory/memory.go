@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"runtime/debug"
 	"unsafe"
 )
 
@@ -50,3 +51,6 @@ func Slice[T Number](n int) []T {
 	var element T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(Bytes(n*int(unsafe.Sizeof(element)))))), n)
 }
+
+// Budget returns the bytes that the process may use: the machine's memory, or GOMEMLIMIT if that is less.
+func Budget() int64 { return min(int64(min(installed(), math.MaxInt64)), debug.SetMemoryLimit(-1)) }

@@ -1,0 +1,111 @@
+package formats
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Cells are split here because encoding/csv knows neither runs of blanks nor CR
+// line ends, and allocates for each row.
+
+// blanks, as a separator, is any run of spaces and tabs.
+const blanks = ' '
+
+// splitter cuts rows into cells.
+type splitter struct {
+	separator byte
+	cells     [][]byte
+	// unquoted holds the cells that had doubled quotes.
+	unquoted []byte
+}
+
+// split returns the row's cells, which last until the next call, and whether its quotes are all closed.
+func (s *splitter) split(row []byte) (cells [][]byte, closed bool) {
+	s.cells, s.unquoted = s.cells[:0], s.unquoted[:0]
+	// Edge lists mix tabs and spaces.
+	byBlanks := s.separator == blanks || s.separator == '\t' && bytes.IndexByte(row, '\t') < 0
+	for {
+		for len(row) > 0 && (row[0] == ' ' || byBlanks && row[0] == '\t') {
+			row = row[1:]
+		}
+		if byBlanks && (len(row) == 0 || row[0] == '#' && len(s.cells) >= 2) {
+			return s.cells, true
+		}
+		var quoted []byte
+		if len(row) > 0 && row[0] == '"' {
+			if quoted, row, closed = s.unquote(row[1:]); !closed {
+				return s.cells, false
+			}
+		}
+		end := 0
+		for end < len(row) && row[end] != s.separator && (!byBlanks || !isBlank(row[end])) {
+			end++
+		}
+		cell := trim(row[:end])
+		if quoted != nil {
+			cell = trim(append(slices.Clip(quoted), cell...))
+		}
+		if s.cells = append(s.cells, cell); end == len(row) {
+			return s.cells, true
+		}
+		row = row[end+1:]
+	}
+}
+
+// unquote reads up to the closing quote.
+func (s *splitter) unquote(row []byte) (cell, rest []byte, closed bool) {
+	start := len(s.unquoted)
+	for {
+		before, after, found := bytes.Cut(row, []byte{'"'})
+		if s.unquoted = append(s.unquoted, before...); !found || len(after) == 0 || after[0] != '"' {
+			return s.unquoted[start:], after, found
+		}
+		s.unquoted, row = append(s.unquoted, '"'), after[1:]
+	}
+}
+
+// sniff returns the separator that cuts the most lines into one number of cells.
+func sniff(sample [][]byte) byte {
+	best, bestLines := byte(','), 0
+	for _, separator := range []byte{'\t', ';', ',', '|', blanks} {
+		s, widths := splitter{separator: separator}, []int(nil)
+		for _, line := range sample {
+			if cells, _ := s.split(line); separator != '\t' || bytes.IndexByte(line, '\t') >= 0 {
+				widths = append(widths, len(cells))
+			}
+		}
+		width, count := commonest(widths)
+		if width < 2 || 2*count < len(sample) {
+			continue
+		}
+		// Names and titles have spaces, so blanks lose to any separator that works.
+		if separator != blanks && count > bestLines || separator == blanks && (bestLines == 0 || best == ',' && commasAreDecimal(sample)) {
+			best, bestLines = separator, count
+		}
+	}
+	return best
+}
+
+// commasAreDecimal reports whether every word with a comma is a number, and has others beside it.
+func commasAreDecimal(sample [][]byte) bool {
+	for _, line := range sample {
+		words := bytes.Fields(line)
+		for _, word := range words {
+			if at := bytes.IndexByte(word, ','); at >= 0 && (len(words) < 2 || at == len(word)-1 || !isNumber(word)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// commonest returns the most frequent value, and of equally frequent ones the latest.
+func commonest(values []int) (value, count int) {
+	counts := map[int]int{}
+	for _, v := range values {
+		if counts[v]++; counts[v] >= count {
+			value, count = v, counts[v]
+		}
+	}
+	return value, count
+}

@@ -1,0 +1,85 @@
+package formats_test
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// fuzz seeds a target with the other tests' files of the given formats, and lets read check one of them.
+func fuzz(f *testing.F, read func(t *testing.T, file *formats.File, choices uint8), wanted ...formats.Format) {
+	seeds := slices.Concat(slices.Collect(maps.Values(goodNpy)), slices.Collect(maps.Values(badEdges)), slices.Collect(maps.Values(badArrays)))
+	for _, group := range slices.Concat(slices.Collect(maps.Values(untidyEdges)), slices.Collect(maps.Values(untidyTables))) {
+		seeds = append(seeds, group...)
+	}
+	for _, entry := range expect.Must(os.ReadDir("testdata")) {
+		if !entry.IsDir() && !strings.HasSuffix(entry.Name(), ".py") {
+			seeds = append(seeds, testdata(entry.Name()))
+		}
+	}
+	slices.Sort(seeds)
+	for i, seed := range seeds {
+		if file, _ := open(seed); slices.Contains(wanted, file.Format()) {
+			f.Add([]byte(seed), uint8(i))
+		}
+	}
+	f.Fuzz(func(t *testing.T, data []byte, choices uint8) {
+		const mostBytes = 1 << 20
+		bytes := allocated(func() {
+			if file, err := formats.FromBytes("file", data, formats.Options{MaxBytes: mostBytes}); err == nil && slices.Contains(wanted, file.Format()) {
+				read(t, file, choices)
+			}
+		})
+		if bytes > 4000*uint64(len(data))+500*mostBytes {
+			t.Errorf("%d bytes of input took %d of memory", len(data), bytes)
+		}
+	})
+}
+
+func checkEdges(t *testing.T, file *formats.File, choices uint8) {
+	e, err := file.Edges(formats.EdgeOptions{Relabel: choices&1 != 0, TextOptions: formats.TextOptions{Header: formats.Header(choices >> 1 % 3)},
+		SrcColumn: []string{"", "", "2", "src"}[choices>>6]})
+	if err != nil {
+		return
+	}
+	if weights, err := e.Weights(); len(e.Src) != len(e.Dst) || err == nil && len(weights) != len(e.Src) || e.IDs != nil && len(e.IDs) != e.NumSrc {
+		t.Fatalf("the lengths differ in %+v", e)
+	}
+	for i := range e.Src {
+		if min(e.Src[i], e.Dst[i]) < 0 || e.Src[i] >= e.NumSrc || e.Dst[i] >= e.NumDst {
+			t.Fatalf("edge %d is out of range in %+v", i, e)
+		}
+	}
+}
+
+func checkArrays(t *testing.T, file *formats.File, choices uint8) {
+	checkEdges(t, file, choices&1)
+	for _, member := range append(file.Members(), "") {
+		if a, err := file.Array(member); err == nil && a.Size() != expect.Must(a.Shape().Size()) {
+			t.Fatalf("%q has %d elements for the shape %v", member, a.Size(), a.Shape())
+		}
+	}
+}
+
+func FuzzEdgeList(f *testing.F)     { fuzz(f, checkEdges, formats.Text) }
+func FuzzMatrixMarket(f *testing.F) { fuzz(f, checkArrays, formats.MatrixMarket) }
+func FuzzNpy(f *testing.F)          { fuzz(f, checkArrays, formats.Npy) }
+func FuzzArchive(f *testing.F) {
+	fuzz(f, checkArrays, formats.Npz, formats.SparseNpz, formats.Safetensors)
+}
+
+func FuzzTable(f *testing.F) {
+	fuzz(f, func(t *testing.T, file *formats.File, choices uint8) {
+		table, err := file.Table(formats.TableOptions{DType: ndarray.F64, TextOptions: formats.TextOptions{Header: formats.Header(choices % 3)},
+			IDColumn: []string{"", "", "1", "p"}[choices>>6]})
+		if err == nil {
+			expect.NoError(t, formats.WriteCSV(new(strings.Builder), table)) // It checks the names against the shape.
+		}
+	}, formats.Text)
+}

@@ -1,0 +1,75 @@
+package formats
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// lines reads text whose lines have any length, and end in LF, CRLF or CR.
+type lines struct {
+	source         io.Reader
+	buffer, unread []byte
+	// number is that of the last line returned.
+	number  int
+	afterCR bool
+	ended   bool
+	err     error
+}
+
+func (f *File) lines() *lines {
+	return &lines{source: transform.NewReader(f.content(), unicode.BOMOverride(transform.Nop)), buffer: make([]byte, 1<<16)}
+}
+
+// next returns a line without its end. It lasts until the next call.
+func (l *lines) next() (line []byte, ok bool) {
+	for searched := 0; ; l.fill() {
+		if l.afterCR && len(l.unread) > 0 {
+			l.unread, l.afterCR = bytes.TrimPrefix(l.unread, []byte{'\n'}), false
+		}
+		for i, c := range l.unread[searched:] {
+			if c <= '\r' && (c == '\n' || c == '\r') {
+				line, l.unread, l.afterCR = l.unread[:searched+i], l.unread[searched+i+1:], c == '\r'
+				l.number++
+				return line, true
+			}
+		}
+		if searched = len(l.unread); l.ended {
+			if line, l.unread = l.unread, nil; len(line) == 0 || l.err != nil {
+				return nil, false
+			}
+			l.number++
+			return line, true
+		}
+	}
+}
+
+func (l *lines) fill() {
+	kept := copy(l.buffer, l.unread)
+	if kept > len(l.buffer)/2 {
+		l.buffer = slices.Grow(l.buffer, len(l.buffer))[:2*len(l.buffer)]
+	}
+	n, err := io.ReadFull(l.source, l.buffer[kept:])
+	if l.unread, l.ended = l.buffer[:kept+n], err != nil; !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		l.err = err
+	}
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+
+func trim(text []byte) []byte {
+	if len(text) > 0 && text[0]-'!' < 94 && text[len(text)-1]-'!' < 94 { // Both ends are visible ASCII.
+		return text
+	}
+	return bytes.TrimSpace(text)
+}
+
+// isComment also takes the fence around text that was copied from Markdown.
+func isComment(line []byte) bool {
+	line = trim(line)
+	return len(line) > 0 && (line[0] == '#' || line[0] == '%' || bytes.HasPrefix(line, []byte("```")))
+}

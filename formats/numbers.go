@@ -1,0 +1,123 @@
+package formats
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	errBlank     = errors.New("is blank")
+	errNotNumber = errors.New("is not a number")
+
+	missingWords = []string{"", "na", "n/a", "#n/a", "<na>", "null", "none", `\n`, "-", "?"}
+
+	// grouped holds, for each decimal mark, the numbers that have it or separate their thousands.
+	grouped = map[byte]*regexp.Regexp{
+		'.': regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([, ]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?$`),
+		',': regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([. ]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$`),
+	}
+	typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "'", " ", "\u2019", " ")
+	toPlain    = map[byte]*strings.Replacer{'.': strings.NewReplacer(",", "", " ", ""), ',': strings.NewReplacer(".", "", " ", "", ",", ".")}
+)
+
+func isMissing(cell []byte) bool {
+	return len(cell) <= 4 && slices.Contains(missingWords, strings.ToLower(string(cell)))
+}
+
+// plainNumber reads a number as programs write it.
+func plainNumber(cell []byte) (float64, bool) {
+	if n, ok := digits(cell); ok {
+		return float64(n), true
+	}
+	x, err := strconv.ParseFloat(string(cell), 64)
+	// Go's own syntax also has hexadecimal numbers and underscores.
+	return x, err == nil && bytes.IndexByte(cell, '_') < 0 && (len(cell) < 3 || cell[1]|' ' != 'x' && cell[2]|' ' != 'x')
+}
+
+// digits reads up to 18 digits, which cannot overflow.
+func digits(cell []byte) (n int64, ok bool) {
+	for _, c := range cell {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return n, len(cell) > 0 && len(cell) <= 18
+}
+
+// withMark reads a number as people write it, given the decimal mark.
+func withMark(cell []byte, mark byte) (float64, bool) {
+	if x, ok := plainNumber(cell); ok && (mark == '.' || bytes.IndexByte(cell, '.') < 0) {
+		return x, true
+	}
+	switch text := typography.Replace(string(cell)); {
+	case grouped[mark].MatchString(text):
+		return plainNumber([]byte(toPlain[mark].Replace(text)))
+	case strings.EqualFold(text, "true"):
+		return 1, true
+	default:
+		return 0, strings.EqualFold(text, "false")
+	}
+}
+
+func isNumber(cell []byte) bool {
+	if _, ok := withMark(cell, '.'); ok {
+		return true
+	}
+	_, ok := withMark(cell, ',')
+	return ok
+}
+
+// numbers reads the numbers of one file, which has one decimal mark.
+type numbers struct {
+	// mark is 0 until a cell shows it.
+	mark byte
+	// european is set for a file in which 1.234 may well be a whole number.
+	european bool
+}
+
+// learn takes the mark from a cell that can be read in only one way.
+func (n *numbers) learn(cell []byte) {
+	if n.mark != 0 || !bytes.ContainsAny(cell, ".,") {
+		return
+	}
+	_, point := withMark(cell, '.')
+	if _, comma := withMark(cell, ','); point != comma {
+		n.mark = map[bool]byte{true: '.', false: ','}[point]
+	}
+}
+
+func (n *numbers) read(cell []byte) (float64, error) {
+	if n.learn(cell); n.mark == 0 && bytes.ContainsAny(cell, ".,") && isNumber(cell) {
+		if n.european || bytes.IndexByte(cell, ',') >= 0 {
+			return 0, fmt.Errorf("is %q, whose mark may be decimal or set off thousands; say which with TextOptions.Decimal", cell)
+		}
+		n.mark = '.'
+	}
+	mark := n.mark
+	if mark == 0 {
+		mark = '.'
+	}
+	switch x, ok := withMark(cell, mark); {
+	case ok:
+		return x, nil
+	case len(cell) == 0:
+		return 0, errBlank
+	case isMissing(cell):
+		return 0, fmt.Errorf("%w (%q)", errBlank, cell)
+	case isNumber(cell):
+		return 0, fmt.Errorf("is %.40q, but the file's decimal mark is %q (TextOptions.Decimal sets it)", cell, mark)
+	}
+	return 0, fmt.Errorf("%w: %.40q", errNotNumber, cell)
+}
+
+// wholeNumber converts a float that is exactly a count.
+func wholeNumber(x float64) (int, bool) {
+	return int(x), x >= 0 && x <= min(1<<53, math.MaxInt-1) && x == math.Trunc(x)
+}
