@@ -1,0 +1,148 @@
+package nn
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// A Store holds a model's tensors under PyG's dotted names, or those under one prefix.
+type Store struct {
+	all    *tensors
+	prefix string
+}
+
+type tensors struct {
+	dtype  ndarray.DType
+	seed   uint64
+	byName map[string]*ndarray.Array
+	// trained names the tensors that an optimiser changes.
+	trained map[string]bool
+	err     error
+}
+
+var errNoStore = errors.New("nn: the store is nil, or not from NewStore")
+
+// NewStore returns an empty store for f32 or f64 weights. The seed and a tensor's name decide its first values.
+func NewStore(t ndarray.DType, seed uint64) *Store {
+	s := &Store{all: &tensors{dtype: t, seed: seed, byName: map[string]*ndarray.Array{}, trained: map[string]bool{}}}
+	if t != ndarray.F32 && t != ndarray.F64 {
+		s.all.err = fmt.Errorf("nn: the store's dtype is %v, want f32 or f64", t)
+	}
+	return s
+}
+
+func (s *Store) valid() bool { return s != nil && s.all != nil }
+
+// Sub returns the part of the store for a submodule, such as "convs.0".
+func (s *Store) Sub(name string) *Store {
+	if !s.valid() {
+		return nil
+	}
+	return &Store{s.all, s.prefix + name + "."}
+}
+
+// Err returns the first fault of any constructor that used the store.
+func (s *Store) Err() error {
+	if !s.valid() {
+		return errNoStore
+	}
+	return s.all.err
+}
+
+func (s *Store) fail(name string, err error) {
+	if s.valid() && s.all.err == nil && err != nil {
+		s.all.err = fmt.Errorf("nn: %s: %w", cmp.Or(strings.TrimSuffix(s.prefix+name, "."), "the store's root"), err)
+	}
+}
+
+// Names returns the sorted names of the store's tensors, without its prefix.
+func (s *Store) Names() (names []string) {
+	if !s.valid() {
+		return nil
+	}
+	for _, full := range slices.Sorted(maps.Keys(s.all.byName)) {
+		if name, ours := strings.CutPrefix(full, s.prefix); ours {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Tensor returns the named tensor itself, or nil.
+func (s *Store) Tensor(name string) *ndarray.Array {
+	if !s.valid() {
+		return nil
+	}
+	return s.all.byName[s.prefix+name]
+}
+
+// Parameter adds a tensor to be trained, drawn evenly from -bound to bound. It is for layers of your own.
+func (s *Store) Parameter(name string, bound float64, dims ...int) *ndarray.Array {
+	a := s.buffer(name, 0, dims...)
+	if a != nil {
+		s.all.trained[s.prefix+name] = true
+		hash := fnv.New64a()
+		_, _ = hash.Write([]byte(s.prefix + name)) // It cannot fail.
+		s.fail(name, a.FillUniform(s.all.seed^hash.Sum64(), 0-bound, bound))
+	}
+	return a
+}
+
+// glorot adds a parameter whose last two axes are its fans.
+func (s *Store) glorot(name string, dims ...int) *ndarray.Array {
+	return s.Parameter(name, math.Sqrt(6/float64(dims[len(dims)-2]+dims[len(dims)-1])), dims...)
+}
+
+// filled adds a parameter that starts at one value.
+func (s *Store) filled(name string, value float64, dims ...int) *ndarray.Array {
+	a := s.buffer(name, value, dims...)
+	if a != nil {
+		s.all.trained[s.prefix+name] = true
+	}
+	return a
+}
+
+// buffer adds a tensor that is saved but not trained.
+func (s *Store) buffer(name string, value float64, dims ...int) *ndarray.Array {
+	if s.Err() != nil {
+		return nil
+	}
+	return s.add(name, s.all.dtype, value, dims...)
+}
+
+func (s *Store) add(name string, t ndarray.DType, value float64, dims ...int) *ndarray.Array {
+	switch {
+	case s.Err() != nil:
+		return nil
+	case s.Tensor(name) != nil:
+		s.fail(name, errors.New("two layers have this name; give each its own Sub"))
+		return nil
+	case slices.ContainsFunc(dims, func(n int) bool { return n < 1 }):
+		s.fail(name, fmt.Errorf("the sizes are %v, want each at least 1", dims))
+		return nil
+	}
+	a, err := ndarray.Full(t, value, dims...)
+	if s.fail(name, err); err == nil {
+		s.all.byName[s.prefix+name] = a
+	}
+	return a
+}
+
+// A Relation is a kind of edge in a heterogeneous graph, between two kinds of node.
+type Relation struct{ Src, Name, Dst string }
+
+// HeteroConv returns the name for [Store.Sub] of the relation's layer within one of PyG's HeteroConv modules.
+func (r Relation) HeteroConv() string {
+	return "convs.<" + r.Src + "___" + r.Name + "___" + r.Dst + ">"
+}
+
+// ToHetero returns its name within a layer that PyG's to_hetero has converted.
+func (r Relation) ToHetero() string { return r.Src + "__" + r.Name + "__" + r.Dst }
