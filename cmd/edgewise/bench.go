@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgewise/edgewise"
-	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/synthetic"
@@ -21,6 +20,7 @@ import (
 
 type benchFlags struct {
 	workload.Case
+	files            reader
 	graph, dtype     string
 	threads          int
 	backward, asJSON bool
@@ -60,12 +60,15 @@ result. Their rate is also given as a share of the rate at which the same
 threads read a large array from start to end. Caches can lift it above 100%.`,
 		Example: `  edgewise bench copy_u_sum copy_u_max --graph social --width 128
   edgewise bench u_mul_e_sum --scalar-rhs --backward --graph edges.txt --json`,
+		ValidArgsFunction: completeKernel,
 		RunE: func(cmd *cobra.Command, kernels []string) error {
+			f.files.console = newConsole(cmd)
+			defer f.files.end()
 			return f.run(cmd.Context(), cmd.OutOrStdout(), kernels)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.graph, "graph", synthetic.Citation.Name, "small, citation, social, retail, or an edge list")
+	flags.StringVar(&f.graph, "graph", synthetic.Citation.Name, "small, citation, social, retail, or a file")
 	flags.IntVar(&f.Width, "width", 64, "columns in a row, or in each head")
 	flags.IntVar(&f.Heads, "heads", 0, "heads in a row")
 	flags.BoolVar(&f.ScalarRHS, "scalar-rhs", false, "give the second operand one number for each head")
@@ -74,6 +77,7 @@ threads read a large array from start to end. Caches can lift it above 100%.`,
 	flags.BoolVar(&f.backward, "backward", false, "time the gradients of all operands")
 	flags.DurationVar(&f.duration, "time", time.Second, "how long to repeat each kernel")
 	flags.BoolVar(&f.asJSON, "json", false, "print a JSON object for each kernel")
+	f.files.addGraphFlags(cmd)
 	return cmd
 }
 
@@ -93,12 +97,13 @@ func (f *benchFlags) run(ctx context.Context, w io.Writer, kernels []string) (er
 	if f.threads == 0 {
 		f.threads = goruntime.GOMAXPROCS(0)
 	}
-	g, err := loadGraph(f.graph)
+	g, err := f.loadGraph()
 	if err != nil {
 		return err
 	}
 	var all []measurement
 	for _, f.Kernel = range kernels {
+		f.files.begin("timing "+f.Kernel, unknownSteps)
 		m, err := f.measure(ctx, g)
 		if err != nil {
 			return err
@@ -112,18 +117,22 @@ func (f *benchFlags) run(ctx context.Context, w io.Writer, kernels []string) (er
 	for i := range all {
 		all[i].StreamingBytesPerSecond, all[i].BandwidthShare = streaming, all[i].GatheredBytesPerSecond/streaming
 	}
+	f.files.end()
 	return f.report(w, g, all)
 }
 
-func loadGraph(nameOrPath string) (*graph.Graph, error) {
-	if spec, builtIn := synthetic.Named(nameOrPath); builtIn {
+func (f *benchFlags) loadGraph() (g *graph.Graph, err error) {
+	if spec, builtIn := synthetic.Named(f.graph); builtIn {
 		return spec.Graph()
 	}
-	edges, err := readFile(nameOrPath, formats.ReadEdgeList)
-	if err != nil {
-		return nil, err
-	}
-	return graph.New(max(nodesIn(edges.Src), nodesIn(edges.Dst)), edges.Src, edges.Dst)
+	err = f.files.with(f.graph, func(s source) error {
+		edges, err := f.files.readEdges(s, false)
+		if err == nil {
+			g, err = edges.Graph()
+		}
+		return err
+	})
+	return g, err
 }
 
 // seconds returns the case's median time. The first of its runs may be slow.

@@ -39,10 +39,11 @@ var demoKernels = []demoKernel{
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Check and time a few kernels against plain Go loops",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
+		Use:     "demo",
+		Short:   "Check and time a few kernels against plain Go loops",
+		Example: "  edgewise demo",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), cmd.OutOrStdout()) },
 	}
 }
 

@@ -1,172 +1,147 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgewise/edgewise"
-	"github.com/edgewise/edgewise/formats"
-	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/kernelname"
 	"github.com/edgewise/edgewise/internal/workload"
-	"github.com/edgewise/edgewise/ndarray"
 )
 
-type reduceFlags struct {
-	graph, out, gradOut   string
-	operands, grads       [2]string
-	nodes, numSrc, numDst int
-	threads               int
-	given                 func(flag string) bool
+// reduction is one run of the reduce command.
+type reduction struct {
+	problem
+	writer
+	paths, gradPaths           [2]string
+	gradOutPath, normalization string
+	hops, threads              int
+	allHops                    bool
+
+	name     kernelname.Name
+	operands []*input
+	gradOut  *input
 }
 
+var sides = [...]string{"lhs", "rhs"}
+
 func reduceCommand() *cobra.Command {
-	var f reduceFlags
+	var r reduction
 	cmd := &cobra.Command{
 		Use:   "reduce KERNEL --graph FILE --lhs FILE [--rhs FILE] --out FILE",
-		Short: "Run a kernel on an edge list and arrays",
-		Long: `Run a kernel on an edge list and .npy arrays.
+		Short: "Run a kernel on a graph and its features",
+		Long: `Run a kernel on a graph and its features.
 
 Kernels have DGL's names: u is an edge's source, v its destination and e the
-edge itself. Without a reducer, the result has a row for each edge.`,
+edge itself. Without a reducer, the result has a row for each edge. Where an
+edge operand has no file, the graph's own weights stand in.
+
+Files are recognised by their content: edge lists, tables, Matrix Market, npy,
+npz and safetensors, gzipped or not. FILE:NAME picks an array from an archive.`,
 		Example: `  edgewise reduce copy_u_mean --graph edges.txt --lhs x.npy --out y.npy
+
+  # SGC features
+  edgewise reduce copy_u_sum --graph edges.txt --lhs x.npy --out y.npy \
+      --undirected --self-loops --normalize sym --hops 2
+
+  # Each account's payers, weighted by amount
+  edgewise reduce u_mul_e_sum --graph payments.csv --src-col payer --dst-col payee \
+      --weight-col amount --normalize row --lhs accounts.csv --id-col account --out y.csv
+
   edgewise reduce u_mul_e_sum --graph edges.txt --lhs x.npy --rhs w.npy --out y.npy \
       --grad-out dy.npy --grad-lhs dx.npy --grad-rhs dw.npy`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args[0]) },
+		Args:              oneArgument("a kernel, such as copy_u_sum"),
+		ValidArgsFunction: completeKernel,
+		RunE:              func(cmd *cobra.Command, args []string) error { return r.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
-	f.given = flags.Changed
-	flags.StringVar(&f.graph, "graph", "", "edge list, with a source and a destination on each line")
-	flags.StringVar(&f.operands[0], "lhs", "", "first operand")
-	flags.StringVar(&f.operands[1], "rhs", "", "second operand")
-	flags.StringVar(&f.out, "out", "", "file for the result")
-	flags.IntVar(&f.nodes, "nodes", 0, "number of nodes (default: enough for the edges and the operands)")
-	flags.IntVar(&f.numSrc, "num-src", 0, "number of sources of a bipartite graph")
-	flags.IntVar(&f.numDst, "num-dst", 0, "number of destinations of a bipartite graph")
-	flags.IntVar(&f.threads, "threads", 0, "most threads to use (default: all cores)")
-	flags.StringVar(&f.gradOut, "grad-out", "", "gradient of the result, to read")
-	flags.StringVar(&f.grads[0], "grad-lhs", "", "file for the gradient of the first operand")
-	flags.StringVar(&f.grads[1], "grad-rhs", "", "file for the gradient of the second operand")
+	flags.StringVar(&r.graphPath, "graph", "", "edge list, sparse matrix or array of edges")
+	flags.StringVar(&r.paths[0], "lhs", "", "first operand")
+	flags.StringVar(&r.paths[1], "rhs", "", "second operand")
+	r.writer.addFlags(cmd)
+	addChoice(cmd, &r.normalization, "normalize", "divide weights by the destination's degree (row), or by the root of both ends' (sym)", "sym", "row")
+	flags.IntVar(&r.hops, "hops", 1, "apply the kernel so many times, each to the result before")
+	flags.BoolVar(&r.allHops, "all-hops", false, "write every hop's result side by side, not only the last")
+	flags.IntVar(&r.threads, "threads", 0, "most threads to use (default: all cores)")
+	addChoice(cmd, &r.dtype, "dtype", "type to compute in (default: that of a float array, else f64)", "f32", "f64", "f16", "bf16")
+	flags.IntVar(&r.numSrc, "num-src", 0, "number of sources of a bipartite graph")
+	flags.IntVar(&r.numDst, "num-dst", 0, "number of destinations of a bipartite graph")
+	r.addWeightFlag(cmd)
+	r.problem.addFlags(cmd)
+	flags.StringVar(&r.gradOutPath, "grad-out", "", "gradient of the result, to read")
+	flags.StringVar(&r.gradPaths[0], "grad-lhs", "", "file for the gradient of the first operand")
+	flags.StringVar(&r.gradPaths[1], "grad-rhs", "", "file for the gradient of the second operand")
 	cmd.MarkFlagsRequiredTogether("num-src", "num-dst")
 	cmd.MarkFlagsMutuallyExclusive("nodes", "num-src")
 	return cmd
 }
 
-func (f *reduceFlags) check(name kernelname.Name) error {
-	wantsGradient := f.grads != [2]string{}
-	switch {
-	case f.graph == "" || f.operands[0] == "" || f.out == "":
-		return errors.New("reduce needs --graph, --lhs and --out")
-	case len(name.Targets) == 2 && f.operands[1] == "":
-		return fmt.Errorf("%v has two operands, so it needs --rhs", name)
-	case len(name.Targets) == 1 && f.operands[1]+f.grads[1] != "":
-		return fmt.Errorf("%v has one operand, so it takes neither --rhs nor --grad-rhs", name)
-	case wantsGradient && f.gradOut == "":
-		return errors.New("--grad-lhs and --grad-rhs need --grad-out")
-	case !wantsGradient && f.gradOut != "":
-		return errors.New("--grad-out needs --grad-lhs or --grad-rhs")
+func completeKernel(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return workload.Names(), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (r *reduction) run(cmd *cobra.Command, kernel string) (err error) {
+	r.console = newConsole(cmd)
+	defer r.end()
+	if r.name, err = workload.Parse(kernel); err != nil {
+		return err
 	}
-	taken := map[string]bool{}
-	for _, path := range []string{f.out, f.grads[0], f.grads[1]} {
-		if path != "" && taken[filepath.Clean(path)] {
-			return fmt.Errorf("two outputs go to %s", path)
+	if err := cmp.Or(r.checkFlags(), r.check(r.gradPaths[:]...)); err != nil {
+		return err
+	}
+	if err := r.readOperands(); err != nil {
+		return err
+	}
+	outputs, err := r.compute(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return r.write(cmd, &r.problem, outputs...)
+}
+
+func (r *reduction) checkFlags() error {
+	name, wantsGradient := r.name, r.gradPaths != [2]string{}
+	edgeSide := slices.Index(name.Targets, abi.Edge)
+	switch {
+	case r.graphPath == "" || r.out == "":
+		return errors.New("reduce needs --graph and --out")
+	case len(name.Targets) == 1 && r.paths[1]+r.gradPaths[1] != "":
+		return fmt.Errorf("%v has one operand, so it takes neither --rhs nor --grad-rhs", name)
+	case wantsGradient && r.gradOutPath == "":
+		return errors.New("--grad-lhs and --grad-rhs need --grad-out")
+	case !wantsGradient && r.gradOutPath != "":
+		return errors.New("--grad-out needs --grad-lhs or --grad-rhs")
+	case r.hops < 1:
+		return fmt.Errorf("--hops is %d, want at least 1", r.hops)
+	case r.hops > 1 && (wantsGradient || name.Reducer == abi.None || name.Targets[r.hopSide()] != abi.Src):
+		return errors.New("--hops needs a kernel with a source operand and a reducer, such as copy_u_sum, and gives no gradients")
+	case r.normalization != "" && edgeSide < 0 && (name.Op != kernelname.Copy || name.Targets[0] != abi.Src):
+		return fmt.Errorf("--normalize needs copy_u or a kernel with an edge operand, not %v", name)
+	case r.given("weight-col") && (edgeSide < 0 && r.normalization == "" || edgeSide >= 0 && !slices.Contains(r.paths[edgeSide:len(name.Targets)], "")):
+		return errors.New("--weight-col needs an edge operand without a file, as in u_mul_e_sum without --rhs")
+	}
+	for side, target := range name.Targets {
+		if r.paths[side] == "" && target != abi.Edge {
+			return fmt.Errorf("%v needs --%s", name, sides[side])
 		}
-		taken[filepath.Clean(path)] = true
+		changed := r.undirected || r.selfLoops
+		if target == abi.Edge && r.gradPaths[side] != "" && (changed || r.normalization != "") || changed && wantsGradient && name.Reducer == abi.None {
+			return errors.New("gradients by edge need the file's own edges and weights: no --undirected, --self-loops or --normalize")
+		}
 	}
 	return nil
 }
 
-func (f *reduceFlags) run(ctx context.Context, kernel string) error {
-	name, err := workload.Parse(kernel)
-	if err != nil {
-		return err
-	}
-	if err := f.check(name); err != nil {
-		return err
-	}
-	operands := make([]*ndarray.Array, len(name.Targets))
-	for i := range operands {
-		if operands[i], err = readFile(f.operands[i], formats.ReadNpy); err != nil {
-			return err
-		}
-	}
-	g, err := f.readGraph(name, operands)
-	if err != nil {
-		return err
-	}
-	options := []edgewise.Option{edgewise.Threads(f.threads)}
-	if f.gradOut != "" {
-		options = append(options, edgewise.ForTraining())
-	}
-	plan, err := workload.PlanNamed(g, name, operands, options...)
-	if err != nil {
-		return err
-	}
-	out, err := plan.NewOutput()
-	if err != nil {
-		return err
-	}
-	if err := plan.Forward(ctx, out); err != nil {
-		return err
-	}
-	gradients, err := f.backward(ctx, plan, operands)
-	if err != nil {
-		return err
-	}
-	return writeAll(append(gradients, output{f.out, out}))
-}
+// hopSide is the operand that each hop's result replaces.
+func (r *reduction) hopSide() int { return max(slices.Index(r.name.Targets, abi.Src), 0) }
 
-func (f *reduceFlags) readGraph(name kernelname.Name, operands []*ndarray.Array) (*graph.Graph, error) {
-	edges, err := readFile(f.graph, formats.ReadEdgeList)
-	if err != nil {
-		return nil, err
+func (r *reduction) resultTarget() abi.Target {
+	if r.name.Reducer == abi.None {
+		return abi.Edge
 	}
-	if f.given("num-src") {
-		return graph.NewBipartite(f.numSrc, f.numDst, edges.Src, edges.Dst)
-	}
-	if f.given("nodes") {
-		return graph.New(f.nodes, edges.Src, edges.Dst)
-	}
-	// The last nodes may have features but no edges.
-	nodes := max(nodesIn(edges.Src), nodesIn(edges.Dst))
-	for i, target := range name.Targets {
-		dims := operands[i].Shape()
-		if target == abi.Edge || len(dims) == 0 {
-			continue
-		}
-		if dims[0] < nodes {
-			return nil, fmt.Errorf("%s has %d rows, want %d: one for each node (for a bipartite graph, give --num-src and --num-dst)",
-				f.operands[i], dims[0], nodes)
-		}
-		nodes = dims[0]
-	}
-	return graph.New(nodes, edges.Src, edges.Dst)
-}
-
-func (f *reduceFlags) backward(ctx context.Context, plan *edgewise.Plan, operands []*ndarray.Array) ([]output, error) {
-	if f.gradOut == "" {
-		return nil, nil
-	}
-	gradOut, err := readFile(f.gradOut, formats.ReadNpy)
-	if err != nil {
-		return nil, err
-	}
-	var outputs []output
-	grads := make([]*ndarray.Array, len(operands))
-	for i, operand := range operands {
-		if f.grads[i] == "" {
-			continue
-		}
-		if grads[i], err = ndarray.Zeros(operand.DType(), operand.Shape()...); err != nil {
-			return nil, err
-		}
-		outputs = append(outputs, output{f.grads[i], grads[i]})
-	}
-	return outputs, plan.Backward(ctx, gradOut, grads...)
+	return abi.Dst
 }

@@ -4,6 +4,7 @@ package kernelname
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/edgewise/edgewise/internal/abi"
@@ -43,14 +44,44 @@ func All(ops []abi.Op) []Name {
 	return names
 }
 
-// Parse finds a name among those of the ops.
-func Parse(text string, ops []abi.Op) (Name, error) {
+// Parse finds a name among those of the ops. Its error suggests the nearest of them, or of the other words that the caller takes.
+func Parse(text string, ops []abi.Op, others ...string) (Name, error) {
 	for _, name := range All(ops) {
 		if name.String() == text {
 			return name, nil
 		}
+		others = append(others, name.String())
+	}
+	meant := synonyms.Replace(strings.ToLower(text))
+	nearest := slices.MinFunc(others, func(a, b string) int { return distance(meant, a) - distance(meant, b) })
+	if distance(meant, nearest) <= 3 {
+		return Name{}, fmt.Errorf("unknown kernel %q; did you mean %s?", text, nearest)
 	}
 	return Name{}, fmt.Errorf("unknown kernel %q, want a name like copy_u_max, u_mul_e_sum or u_dot_v", text)
+}
+
+var synonyms = strings.NewReplacer("average", "mean", "avg", "mean", "src", "u", "dst", "v", "copy_edge", "copy_e", "_edge", "_e", "-", "_")
+
+// distance counts the insertions, deletions, changes and swaps that turn a into b.
+func distance(a, b string) int {
+	before, last := make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range last {
+		last[j] = j
+	}
+	for i := range len(a) {
+		row := append(make([]int, 0, len(b)+1), i+1)
+		for j := range len(b) {
+			best := min(row[j], last[j+1], last[j]) + 1
+			if a[i] == b[j] {
+				best = min(best, last[j])
+			} else if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				best = min(best, before[j-1]+1)
+			}
+			row = append(row, best)
+		}
+		before, last = last, row
+	}
+	return last[len(b)]
 }
 
 func (n Name) String() string {

@@ -71,16 +71,33 @@ func (s Spec) Graph() (*graph.Graph, error) {
 }
 
 // Features returns a float array with magnitudes in [0.5, 1.5) and random signs.
+// In f32 and f64, no two of a column's first 2²³ rows are equal, so a maximum has no ties to break.
 func Features(t ndarray.DType, seed uint64, dims ...int) (*ndarray.Array, error) {
 	a, err := ndarray.Zeros(t, dims...)
-	if err != nil {
-		return nil, err
+	if err != nil || a.Size() == 0 {
+		return a, err
 	}
 	source, base := rand.NewPCG(seed, 0), (*strided.Array)(a).Base()
-	for i := range a.Size() {
-		bits := source.Uint64()
-		x := (0.5 + float64(bits>>41)/(1<<23)) * float64(1-int(bits&2))
-		strided.StoreFloat(unsafe.Add(base, i*t.Size()), dtype.Type(t), x)
+	keys := make([]uint64, strided.Product(dims[min(1, len(dims)):]))
+	for column := range keys {
+		keys[column] = source.Uint64()
+	}
+	for row := range a.Size() / len(keys) {
+		for column, key := range keys {
+			x := (0.5 + float64(shuffle(uint64(row), key))/(1<<shuffleBits)) * float64(1-int(source.Uint64()&2))
+			strided.StoreFloat(unsafe.Add(base, (row*len(keys)+column)*t.Size()), dtype.Type(t), x)
+		}
 	}
 	return a, nil
+}
+
+const shuffleBits = 23
+
+// shuffle is a permutation of the numbers of shuffleBits bits, since each step can be undone.
+func shuffle(x, key uint64) uint64 {
+	for range 3 {
+		x = (x + key) * 0x9e3779b1 & (1<<shuffleBits - 1)
+		x, key = x^x>>12, key>>20
+	}
+	return x
 }

@@ -28,6 +28,15 @@ func Parse(text string) (kernelname.Name, error) {
 	return kernelname.Parse(text, catalog.Ops)
 }
 
+// Names returns every kernel's name.
+func Names() (names []string) {
+	catalog, _ := runtime.Catalog() // The ops are there even if the choice of instructions is wrong.
+	for _, name := range kernelname.All(catalog.Ops) {
+		names = append(names, name.String())
+	}
+	return names
+}
+
 // PlanNamed plans the kernel, given an array for each of its targets.
 func PlanNamed(g *graph.Graph, name kernelname.Name, operands []*ndarray.Array, options ...edgewise.Option) (*edgewise.Plan, error) {
 	lhs := targets[name.Targets[0]](operands[0])

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/strided"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+// compute runs the kernel for each hop, and then any gradients.
+func (r *reduction) compute(ctx context.Context) ([]output, error) {
+	var arrays []*ndarray.Array
+	for _, in := range r.operands {
+		arrays = append(arrays, in.Values)
+	}
+	options := []edgewise.Option{edgewise.Threads(r.threads)}
+	if r.gradOut != nil {
+		options = append(options, edgewise.ForTraining())
+	}
+	plan, err := workload.PlanNamed(r.graph, r.name, arrays, options...)
+	if err != nil {
+		return nil, err
+	}
+	dims := plan.OutputShape()
+	if r.hops > 1 && (r.graph.IsBipartite() || !slices.Equal(dims, arrays[r.hopSide()].Shape())) {
+		return nil, errors.New("--hops needs a graph that is not bipartite, and a result with the shape of the source operand")
+	}
+	result, err := r.propagate(ctx, plan, arrays)
+	if err != nil {
+		return nil, err
+	}
+	outputs := []output{{r.out, "out", r.label(result, r.resultTarget(), r.resultColumns(strided.Product(dims[1:])))}}
+	if r.gradOut == nil {
+		return outputs, nil
+	}
+
+	grads := make([]*ndarray.Array, len(arrays))
+	for side, in := range r.operands {
+		if r.gradPaths[side] == "" {
+			continue
+		}
+		if grads[side], err = r.allocate(in.Values.DType(), in.Values.Shape()...); err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, output{r.gradPaths[side], "grad_" + sides[side], r.label(grads[side], in.target, in.Columns)})
+	}
+	gradOut := r.gradOut.Values
+	if r.gradOut.isText && gradOut.Size() == result.Size() { // A table has two axes, whatever it stands for.
+		if gradOut, err = gradOut.Reshape(dims...); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, plan.Backward(ctx, gradOut, grads...)
+}
+
+// propagate returns the last hop, or all of them with each row's hops side by side.
+func (r *reduction) propagate(ctx context.Context, plan *edgewise.Plan, arrays []*ndarray.Array) (result *ndarray.Array, err error) {
+	t, dims := arrays[0].DType(), plan.OutputShape()
+	var all *ndarray.Array
+	if r.allHops {
+		if all, err = r.allocate(t, slices.Insert(slices.Clone(dims), 1, r.hops)...); err != nil {
+			return nil, err
+		}
+	}
+	r.begin(r.name.String(), r.hops)
+	var turns [2]*ndarray.Array
+	for hop := range r.hops {
+		if out := &turns[hop%2]; r.allHops {
+			*out, err = all.Index(1, hop)
+		} else if *out == nil {
+			*out, err = r.allocate(t, dims...)
+		}
+		if result = turns[hop%2]; err == nil {
+			err = plan.Forward(ctx, result, arrays...)
+		}
+		if err != nil {
+			return nil, err
+		}
+		arrays = slices.Clone(arrays)
+		arrays[r.hopSide()] = result
+		r.step()
+	}
+	if r.allHops {
+		return all.Reshape(dims[0], r.hops*strided.Product(dims[1:]))
+	}
+	return result, nil
+}
+
+// resultColumns takes the names of an operand that is as wide as a hop's result.
+func (r *reduction) resultColumns(width int) []string {
+	i := slices.IndexFunc(r.operands, func(in *input) bool { return len(in.Columns) == width })
+	if i < 0 || r.name.Op == "dot" {
+		return nil
+	}
+	if !r.allHops {
+		return r.operands[i].Columns
+	}
+	var names []string
+	for hop := range r.hops {
+		for _, name := range r.operands[i].Columns {
+			names = append(names, fmt.Sprintf("%s_hop%d", name, hop+1))
+		}
+	}
+	return names
+}
+
+// label names the rows of a result. Edges get names where their order alone would not tell them.
+func (p *problem) label(values *ndarray.Array, target abi.Target, columns []string) *formats.Table {
+	t := &formats.Table{Values: values, Columns: columns}
+	if target != abi.Edge {
+		t.IDs, t.IDColumn = p.ids, p.idColumn
+	} else if p.ids != nil || p.origin != nil {
+		src, dst := p.graph.Edges()
+		t.IDs, t.IDColumn = make([]string, len(src)), "edge"
+		for edge := range src {
+			t.IDs[edge] = p.nodeName(src[edge]) + " -> " + p.nodeName(dst[edge])
+		}
+	}
+	return t
+}
