@@ -70,7 +70,7 @@ var finish = pass.Concat(
 // requireAVX2 fails on any instruction that the run-time CPU check does not cover.
 func requireAVX2(fn *ir.Function) error {
 	for _, extension := range fn.ISA {
-		if !slices.Contains([]string{"AVX", "AVX2", "F16C", "FMA3", "MMX+"}, extension) {
+		if !slices.Contains([]string{"AVX", "AVX2", "F16C", "FMA3", "MMX+", "CPUID"}, extension) {
 			return fmt.Errorf("%s needs %s", fn.Name, extension)
 		}
 	}

@@ -21,8 +21,9 @@ type cursor struct {
 	abi.Port
 	// block is the offset of its abi.Operand in the argument block.
 	block uintptr
-	// row points at the current row.
-	row reg.GPPhysical
+	// row points at the current row. If other cursors share the register, parked holds the pointer between uses.
+	row    reg.GPPhysical
+	parked operand.Op
 	// ahead is the stream, moved on by Args.Ahead entries.
 	base, stride, stream, ahead operand.Op
 }
@@ -43,6 +44,7 @@ func (k *kernel) setUpCursor(c *cursor, perEdge bool) {
 			k.IMULQ(c.stride, k.scratch)
 			k.ADDQ(k.scratch, c.row)
 		}
+		k.parkRow(c)
 		return
 	}
 	c.base = k.keep(c.row)
@@ -64,6 +66,19 @@ func (k *kernel) seek(c *cursor, bytes int) {
 	}
 	if c.Access != abi.Sequential {
 		k.follow(c, c.stream, c.row)
+		k.parkRow(c)
+	}
+}
+
+func (k *kernel) parkRow(c *cursor) {
+	if c.parked != nil {
+		k.MOVQ(c.row, c.parked)
+	}
+}
+
+func (k *kernel) fetchRow(c *cursor) {
+	if c.parked != nil {
+		k.MOVQ(c.parked, c.row)
 	}
 }
 
@@ -83,7 +98,9 @@ func (k *kernel) follow(c *cursor, stream operand.Op, row reg.GPPhysical) {
 func (k *kernel) advance(cursors ...*cursor) {
 	for _, c := range cursors {
 		if c.Access == abi.Sequential {
+			k.fetchRow(c)
 			k.ADDQ(c.stride, c.row)
+			k.parkRow(c)
 		}
 	}
 }

@@ -15,24 +15,43 @@ import (
 // registers of a run. The returned function frees them.
 func (k *kernel) hoist(roots []*expr.Expr, at columns) (release func()) {
 	var hoisted []string
-	for _, root := range roots {
-		root.Walk(func(e *expr.Expr) bool {
-			if _, known := k.bound[e.String()]; known || e.Op == expr.OpConst {
-				return false
-			}
-			if e.Uniform {
-				k.bound[e.String()] = k.newScope(at, e).register(e)
-				hoisted = append(hoisted, e.String())
-			}
-			return !e.Uniform
-		})
+	isNew := func(e *expr.Expr) bool { return k.bound[e.String()] == nil && e.Op != expr.OpConst }
+	bind := func(e *expr.Expr) {
+		s := k.newScope(at, e)
+		s.operand(e)
+		k.bound[e.String()], hoisted = s.values[e.String()], append(hoisted, e.String())
 	}
+	// A sum takes a loop, so one that is needed in several places goes first.
+	uses := expr.Uses(roots, isNew)
+	for _, e := range expr.Nodes(roots...) {
+		if e.Op == expr.OpSum && isNew(e) && uses[e.String()] > 0 && (k.body.Spills || k.shared[e.String()]) {
+			bind(e)
+		}
+	}
+	expr.Walk(roots, func(e *expr.Expr) bool {
+		if e.Uniform && isNew(e) {
+			bind(e)
+		}
+		return isNew(e)
+	})
 	return func() {
 		for _, formula := range hoisted {
-			k.vectors.give(k.bound[formula])
+			k.release(k.bound[formula])
 			delete(k.bound, formula)
 		}
 	}
+}
+
+// sharedNodes marks those to which there is more than one way down from the root.
+func sharedNodes(root *expr.Expr) map[string]bool {
+	uses, shared := expr.Uses([]*expr.Expr{root}, func(*expr.Expr) bool { return true }), map[string]bool{}
+	for _, e := range slices.Backward(expr.Nodes(root)) {
+		shared[e.String()] = shared[e.String()] || uses[e.String()] > 1
+		for _, arg := range e.Args {
+			shared[arg.String()] = shared[arg.String()] || shared[e.String()]
+		}
+	}
+	return shared
 }
 
 // update gives each state its next value, in place. A step may read the states
@@ -59,21 +78,19 @@ type scope struct {
 // value is where a node's result is: a register, or memory to be read on use.
 type value struct {
 	operand.Op
-	// owned is the register, if the scope must give it back.
+	// owned is the register and slot the place on the stack, if they must be given back.
 	owned reg.VecPhysical
+	slot  *operand.Mem
+	// loadedFrom is where a value was before it went into its register.
+	loadedFrom operand.Op
 }
 
 func (k *kernel) newScope(at columns, roots ...*expr.Expr) *scope {
-	s := &scope{kernel: k, at: at, uses: map[string]int{}, values: map[string]*value{}}
-	for formula, r := range k.bound {
-		s.values[formula] = &value{Op: r}
+	s := &scope{kernel: k, at: at, values: map[string]*value{}}
+	for formula, v := range k.bound {
+		s.values[formula] = &value{Op: v.Op}
 	}
-	for _, root := range roots {
-		root.Walk(func(e *expr.Expr) bool {
-			s.uses[e.String()]++
-			return s.uses[e.String()] == 1 && s.values[e.String()] == nil && e.Op != expr.OpSum
-		})
-	}
+	s.uses = expr.Uses(roots, func(e *expr.Expr) bool { return s.values[e.String()] == nil && e.Op != expr.OpSum })
 	return s
 }
 
@@ -81,9 +98,11 @@ func (k *kernel) newScope(at columns, roots ...*expr.Expr) *scope {
 func (s *scope) assign(e *expr.Expr, to reg.VecPhysical) {
 	if known := s.values[e.String()]; known != nil {
 		s.VMOVUPS(known.Op, to)
-		return
+	} else if e.Op == expr.OpConst {
+		s.VMOVUPS(s.number(e.Value), to)
+	} else {
+		s.compute(e, func() reg.VecPhysical { return to })
 	}
-	s.compute(e, func() reg.VecPhysical { return to })
 }
 
 // operand returns e in a register or in memory.
@@ -93,7 +112,9 @@ func (s *scope) operand(e *expr.Expr) operand.Op {
 		v = &value{Op: s.inPlace(e)}
 		if v.Op == nil {
 			v.owned = s.compute(e, s.vectors.take)
-			v.Op = v.owned
+			if v.Op = v.owned; s.body.Spills {
+				s.spill(v)
+			}
 		}
 		s.values[e.String()] = v
 	}
@@ -109,7 +130,7 @@ func (s *scope) inPlace(e *expr.Expr) operand.Op {
 		return nil
 	}
 	input := s.input(e)
-	if input.Type.Size()*s.at.lanes != space.VectorBytes {
+	if input.Type.Size()*s.at.lanes != space.VectorBytes || input.parked != nil {
 		return nil
 	}
 	return s.at.in(input.row, input.Type.Size())
@@ -125,7 +146,7 @@ func (s *scope) register(e *expr.Expr) reg.VecPhysical {
 	v := s.values[e.String()]
 	v.owned = s.vectors.take()
 	s.VMOVUPS(v.Op, v.owned)
-	v.Op = v.owned
+	v.Op, v.loadedFrom = v.owned, v.Op
 	return v.owned
 }
 
@@ -133,8 +154,13 @@ func (s *scope) register(e *expr.Expr) reg.VecPhysical {
 func (s *scope) used(all ...*expr.Expr) {
 	for _, e := range all {
 		s.uses[e.String()]--
-		if v := s.values[e.String()]; s.uses[e.String()] == 0 && v != nil && v.owned != nil {
+		switch v := s.values[e.String()]; {
+		case v == nil:
+		case s.uses[e.String()] == 0:
+			s.release(v)
+		case s.body.Spills && v.owned != nil:
 			s.vectors.give(v.owned)
+			v.Op, v.owned = v.loadedFrom, nil
 		}
 	}
 }
@@ -145,6 +171,10 @@ func (s *scope) compute(e *expr.Expr, destination func() reg.VecPhysical) reg.Ve
 	result := func() reg.VecPhysical {
 		s.used(e.Args...)
 		return destination()
+	}
+	// With all arguments on the stack first, none holds a register while another is computed.
+	for i := 0; s.body.Spills && e.Op != expr.OpSum && i < len(e.Args); i++ {
+		s.operand(e.Args[i])
 	}
 	switch e.Op {
 	case expr.OpVar:
@@ -189,6 +219,7 @@ func (s *scope) loadInput(v *expr.Expr, to reg.VecPhysical) reg.VecPhysical {
 	if v.Uniform {
 		at = columns{first: at.run, lanes: 1}
 	}
+	s.fetchRow(input)
 	s.load(input.row, input.Type, at, to)
 	return to
 }

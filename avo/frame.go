@@ -78,9 +78,7 @@ func (k *kernel) setUpFrame() error {
 	for i := range b.Steps {
 		k.outputs = append(k.outputs, k.newCursor(b.Output, argOut+uintptr(i)*operandSize))
 	}
-	for i, port := range b.Inputs {
-		k.inputs = append(k.inputs, k.newCursor(port, argIn+uintptr(i)*operandSize))
-	}
+	k.placeInputs()
 
 	for _, input := range k.inputs {
 		k.setUpCursor(input, true)
@@ -93,6 +91,25 @@ func (k *kernel) setUpFrame() error {
 		k.degree = k.AllocLocal(space.VectorBytes)
 	}
 	return nil
+}
+
+// placeInputs lets the inputs for which there is no register share the last one.
+func (k *kernel) placeInputs() {
+	own := len(k.body.Inputs)
+	if own > len(k.free) {
+		own = len(k.free) - 1
+	}
+	for i, port := range k.body.Inputs {
+		block := argIn + uintptr(i)*operandSize
+		if i <= own {
+			k.inputs = append(k.inputs, k.newCursor(port, block))
+		} else {
+			k.inputs = append(k.inputs, &cursor{Port: port, block: block, row: k.inputs[own].row})
+		}
+		if i >= own {
+			k.inputs[i].parked = k.AllocLocal(8)
+		}
+	}
 }
 
 func (k *kernel) setUpLimit() {
@@ -108,7 +125,6 @@ func (k *kernel) setUpLimit() {
 
 func (k *kernel) arg(offset uintptr) operand.Mem { return operand.Mem{Base: k.args, Disp: int(offset)} }
 
-// takeRegister cannot run out: abi.MaxInputs is set so that the fixed uses fit.
 func (k *kernel) takeRegister() reg.GPPhysical {
 	r := k.free[0]
 	k.free = k.free[1:]

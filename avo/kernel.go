@@ -19,23 +19,30 @@ type kernel struct {
 	body      *space.Body
 	float     floatOps
 	constants *constants
+	stack     stackPool
+	shared    map[string]bool
 
 	// The rest is reset for each tile.
 	tile    abi.Tile
 	vectors vectorPool
-	// bound holds the registers of the states and of hoisted expressions, by formula.
-	bound map[string]reg.VecPhysical
+	// bound holds the edge's rank and the hoisted expressions, by formula.
+	bound map[string]*value
 	// pinned holds the constants that live in registers, and wanted lists all that were used.
 	pinned map[constant]reg.VecPhysical
 	wanted []constant
 	labels map[string]int
 }
 
-// emitKernel writes the shared set-up, a switch on Args.Tile, and a whole loop
-// nest for each tile.
+// newKernel writes the set-up that all tiles share.
+func newKernel(ctx *build.Context, constants *constants, body *space.Body) (*kernel, error) {
+	k := &kernel{Context: ctx, body: body, float: floatOpsFor(ctx, body.Wide()), constants: constants, shared: sharedNodes(body.Value)}
+	return k, k.setUpFrame()
+}
+
+// emitKernel follows that with a switch on Args.Tile, and a whole loop nest for each tile.
 func emitKernel(ctx *build.Context, constants *constants, body *space.Body) error {
-	k := &kernel{Context: ctx, body: body, float: floatOpsFor(ctx, body.Wide()), constants: constants}
-	if err := k.setUpFrame(); err != nil {
+	k, err := newKernel(ctx, constants, body)
+	if err != nil {
 		return err
 	}
 	k.switchOnTile(0, len(body.Tiles))
@@ -44,12 +51,16 @@ func emitKernel(ctx *build.Context, constants *constants, body *space.Body) erro
 	if err != nil {
 		return err
 	}
-	functions := file.Functions()
+	fn := file.Functions()[len(file.Functions())-1]
 	for i, tile := range body.Tiles {
 		k.Label(tileLabel(i))
-		if err := k.emitTile(functions[len(functions)-1], tile); err != nil {
-			return err
+		if k.emitTile(fn, tile); k.vectors.peak > space.VectorRegisters {
+			return fmt.Errorf("tile %+v needs %d vector registers", tile, k.vectors.peak)
 		}
+	}
+	// The linker allows only a small frame without a check of the stack.
+	if fn.LocalSize > 512 {
+		fn.Attributes = 0
 	}
 	return nil
 }
@@ -78,22 +89,18 @@ func (k *kernel) switchOnTile(lo, hi int) {
 
 // emitTile writes the loops once to learn which constants they use and how many
 // registers they leave free, then again with constants in those registers.
-func (k *kernel) emitTile(fn *ir.Function, tile abi.Tile) error {
+func (k *kernel) emitTile(fn *ir.Function, tile abi.Tile) {
 	start := len(fn.Nodes)
 	k.emitLoops(tile, nil)
 	if spare := min(space.VectorRegisters-k.vectors.peak, len(k.wanted)); spare > 0 {
 		fn.Nodes = fn.Nodes[:start]
 		k.emitLoops(tile, k.wanted[:spare])
 	}
-	if k.vectors.peak > space.VectorRegisters {
-		return fmt.Errorf("tile %+v needs %d vector registers", tile, k.vectors.peak)
-	}
-	return nil
 }
 
 func (k *kernel) emitLoops(tile abi.Tile, pin []constant) {
 	k.tile, k.vectors, k.wanted = tile, vectorPool{}, nil
-	k.bound, k.pinned, k.labels = map[string]reg.VecPhysical{}, map[constant]reg.VecPhysical{}, map[string]int{}
+	k.bound, k.pinned, k.labels = map[string]*value{}, map[constant]reg.VecPhysical{}, map[string]int{}
 	k.Comment(k.describeTile())
 	for _, c := range pin {
 		k.pinned[c] = k.vectors.take()

@@ -108,13 +108,14 @@ func (k *kernel) foldLoop() {
 func (k *kernel) foldEdges(tile states, edge operand.LabelRef) {
 	rank := space.EdgeRank.String()
 	if k.body.CountsEdges() {
-		k.bound[rank] = k.vectors.take()
-		k.zero(k.bound[rank])
+		counter := k.vectors.take()
+		k.zero(counter)
+		k.bound[rank] = &value{Op: counter}
 	}
 	k.place(edge)
 	k.step(tile)
 	if k.body.CountsEdges() {
-		k.float.addInt(k.integer(1), k.bound[rank], k.bound[rank])
+		k.float.addInt(k.integer(1), k.bound[rank].Op, k.bound[rank].Op)
 	}
 	k.nextEdge(edge)
 }

@@ -4,19 +4,25 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/expr"
 )
 
 // scope turns expressions into Go, using the locals that hold some of them.
 type scope struct {
 	kernel
+	// length is the number of columns in a run.
+	length *jen.Statement
 	locals map[string]string
 }
 
-func newScope(k kernel) *scope { return &scope{kernel: k, locals: map[string]string{}} }
+func newScope(k kernel, length *jen.Statement) *scope {
+	return &scope{kernel: k, length: length, locals: map[string]string{}}
+}
 
 func (s *scope) name(e *expr.Expr, prefix string) *jen.Statement {
 	local := fmt.Sprint(prefix, len(s.locals))
@@ -30,30 +36,35 @@ func (s *scope) needsLocal(e *expr.Expr) bool {
 
 // hoist declares the uniform parts of the expressions, ahead of the loop over columns.
 func (s *scope) hoist(g *jen.Group, roots []*expr.Expr) {
-	for _, root := range roots {
-		root.Walk(func(e *expr.Expr) bool {
-			if e.Uniform {
-				s.declareSums(g, e)
-				if s.needsLocal(e) {
-					value := s.code(e)
-					g.Add(s.name(e, "t")).Op(":=").Add(value)
-				}
-			}
-			return !e.Uniform
-		})
+	nodes, uses := expr.Nodes(roots...), expr.Uses(roots, s.needsLocal)
+	inLoop := slices.Clone(roots)
+	for _, e := range nodes {
+		if !e.Uniform || e.Op == expr.OpSum {
+			inLoop = append(inLoop, e.Args...)
+		}
+	}
+	for _, e := range nodes {
+		switch {
+		case e.Op == expr.OpSum:
+			s.declareSum(g, e)
+		case e.Uniform && s.needsLocal(e) && (uses[e.String()] > 1 || slices.ContainsFunc(inLoop, e.Same)):
+			s.declare(g, e)
+		}
 	}
 }
 
-func (s *scope) declareSums(g *jen.Group, e *expr.Expr) {
-	for _, arg := range e.Args {
-		s.declareSums(g, arg)
+func (s *scope) declare(g *jen.Group, e *expr.Expr) {
+	value := s.code(e)
+	g.Add(s.name(e, "t")).Op(":=").Add(value)
+}
+
+func (s *scope) declareSum(g *jen.Group, e *expr.Expr) {
+	sum, columns := s.name(e, "sum"), jen.Range().Add(s.length)
+	if !e.Args[0].Uniform {
+		columns = jen.Id("i").Op(":=").Add(columns)
 	}
-	if e.Op != expr.OpSum || !s.needsLocal(e) {
-		return
-	}
-	sum := s.name(e, "sum")
 	g.Var().Add(sum).Add(goType(s.Wide()))
-	g.For(jen.Id("i").Op(":=").Range().Add(args("Length"))).BlockFunc(func(g *jen.Group) {
+	g.For(columns).BlockFunc(func(g *jen.Group) {
 		term := s.nested(g, e.Args).code(e.Args[0])
 		g.Add(sum).Op("+=").Add(term)
 	})
@@ -62,29 +73,12 @@ func (s *scope) declareSums(g *jen.Group, e *expr.Expr) {
 // nested opens the scope of a loop over columns, and declares the parts that
 // the expressions use more than once.
 func (s *scope) nested(g *jen.Group, roots []*expr.Expr) *scope {
-	inner := &scope{kernel: s.kernel, locals: maps.Clone(s.locals)}
-	uses := map[string]int{}
-	for _, root := range roots {
-		root.Walk(func(e *expr.Expr) bool {
-			uses[e.String()]++
-			return uses[e.String()] == 1 && inner.needsLocal(e)
-		})
-	}
-	var declare func(*expr.Expr)
-	declare = func(e *expr.Expr) {
-		if !inner.needsLocal(e) {
-			return
+	inner := &scope{kernel: s.kernel, length: s.length, locals: maps.Clone(s.locals)}
+	uses := expr.Uses(roots, inner.needsLocal)
+	for _, e := range expr.Nodes(roots...) {
+		if inner.needsLocal(e) && uses[e.String()] > 1 {
+			inner.declare(g, e)
 		}
-		for _, arg := range e.Args {
-			declare(arg)
-		}
-		if uses[e.String()] > 1 {
-			value := inner.code(e)
-			g.Add(inner.name(e, "t")).Op(":=").Add(value)
-		}
-	}
-	for _, root := range roots {
-		declare(root)
 	}
 	return inner
 }
@@ -112,7 +106,11 @@ func (s *scope) code(e *expr.Expr) *jen.Statement {
 	case e.Operator() != "":
 		return s.bracketed(e.Args[0], e.NeedsParens(0)).Op(e.Operator()).Add(s.bracketed(e.Args[1], e.NeedsParens(1)))
 	}
-	return fromABI(functions[e.Op]).CallFunc(func(g *jen.Group) {
+	function := fromABI(functions[e.Op])
+	if e.Op == expr.OpSelect && e.Args[1].Op == expr.OpConst && e.Args[2].Op == expr.OpConst {
+		function.Types(goType(s.Wide()))
+	}
+	return function.CallFunc(func(g *jen.Group) {
 		for _, arg := range e.Args {
 			g.Add(s.code(arg))
 		}
@@ -127,7 +125,12 @@ func (s *scope) bracketed(e *expr.Expr, needed bool) *jen.Statement {
 }
 
 func (k kernel) number(value float64) *jen.Statement {
+	if narrowed := float64(float32(value)); k.Wide() == dtype.F32 && math.IsInf(narrowed, 0) {
+		value = narrowed
+	}
 	switch {
+	case math.IsNaN(value):
+		return goType(k.Wide()).Call(jen.Qual("math", "NaN").Call())
 	case math.IsInf(value, 0):
 		return goType(k.Wide()).Call(jen.Qual("math", "Inf").Call(jen.Lit(int(math.Copysign(1, value)))))
 	case value == float64(int32(value)):

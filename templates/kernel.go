@@ -83,7 +83,7 @@ func (k kernel) edgeLoop(g *jen.Group, begin, end *jen.Statement, prepare func(*
 		for i, port := range k.Inputs {
 			g.Id(k.Vars[i].Name).Op(":=").Add(k.input(port, block("In", i)))
 		}
-		outer := newScope(k)
+		outer := newScope(k, args("Length"))
 		outer.hoist(g, k.Steps)
 		g.For(jen.Id("i").Op(":=").Range().Id(space.StateNames[0])).BlockFunc(func(g *jen.Group) {
 			k.step(g, outer.nested(g, k.Steps))

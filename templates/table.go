@@ -8,6 +8,7 @@ import (
 	"github.com/dave/jennifer/jen"
 
 	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/kit"
 	"github.com/edgewise/edgewise/internal/space"
 )
 
@@ -95,7 +96,7 @@ func NoVectorTable() ([]byte, error) {
 func productArgs() *jen.Statement { return jen.Op("*").Add(fromABI("ProductArgs")) }
 
 type element interface {
-	abi.Op | abi.Variant | abi.Family | abi.Tile | []uint16 | *space.Body
+	abi.Op | abi.Variant | abi.Family | abi.Tile | []uint16 | *space.Body | space.Form | space.Pass | kit.Array
 }
 
 func lines[T element](items []T, code func(T) *jen.Statement) *jen.Statement {

@@ -1,5 +1,6 @@
 // Package templates emits the Go half of the generated code: the portable
-// kernels, the declarations of the vector kernels, and the table.
+// kernels, the declarations of the vector kernels, the table, and the
+// functions of a user's own package.
 //
 // It is a part of the generator. Its argument types are internal, so other
 // modules cannot call it.
@@ -18,6 +19,7 @@ const (
 	abiPath   = module + "/internal/abi"
 	dtypePath = module + "/internal/dtype"
 	halfPath  = module + "/internal/half"
+	kitPath   = module + "/internal/kit"
 )
 
 func newFile() *jen.File {

@@ -9,7 +9,7 @@ package abi
 
 import "unsafe"
 
-// MaxInputs is the most arrays that one kernel reads.
+// MaxInputs is the most arrays that one of the library's kernels reads. A user's package gets its own number.
 const MaxInputs = 5
 
 // Args is the one argument of every kernel. A worker reuses its block from

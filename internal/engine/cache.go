@@ -7,6 +7,7 @@ import (
 	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/index"
 	"github.com/edgewise/edgewise/internal/memory"
+	"github.com/edgewise/edgewise/internal/tiling"
 )
 
 // The choices in this file depend on the size of the last-level cache. None changes a result's bits.
@@ -74,41 +75,20 @@ func isLocal(stream index.List, rows int) bool {
 	return near > samples/2
 }
 
-// prefetchDistance looks further ahead for narrow rows, whose edges go by faster.
-func (s *step) prefetchDistance() int {
-	const usual, mostBytes = 16, 12 << 10
-	if !s.code.Vector || len(s.tiles) == 0 {
-		return 0
-	}
-	columns, bytes := s.tiles[0].width*s.code.Tiles[s.tiles[0].shape].Runs(), 0
-	for _, port := range s.code.Inputs {
-		if port.Access == abi.Gathered && !port.Uniform {
-			bytes += columns * port.Type.Size()
-		}
-	}
-	bytes = max(bytes, memory.Alignment)
-	return max(min(usual+usual*memory.Alignment/bytes, mostBytes/bytes), 2)
-}
-
-// trimPrefetch moves to a twin of the tile that prefetches less, if the arrays
-// now bound allow it. Others bound later get the same result, only more slowly.
-func (s *step) trimPrefetch(t *tile) {
+// leastFetch returns how little a call may prefetch, for the arrays now bound.
+// Others bound later get the same result, only more slowly.
+func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 	fetch := abi.FetchEnds
 	for i, port := range s.code.Inputs {
 		switch in := s.inputs[i]; {
 		case port.Access != abi.Gathered || port.Uniform:
-		case (int(uintptr(in.base))|in.stride|t.in[i])%memory.Alignment != 0:
-			return
+		case (int(uintptr(in.base))|in.stride|t.In[i])%memory.Alignment != 0:
+			return abi.FetchAll
 		case in.height == 0 || !s.pass.fits(in.height, in.stride, slabShare):
 			fetch = abi.FetchLines
 		}
 	}
-	for next := t.shape + 1; s.code.Vector && next < len(s.code.Tiles); next++ {
-		if twin := s.code.Tiles[next].Fetch; twin == abi.FetchAll || twin > fetch {
-			return
-		}
-		t.shape = next
-	}
+	return fetch
 }
 
 // An output goes past the cache if it is larger than this share of it. Pouring
@@ -131,20 +111,8 @@ func (s *step) floods(out *buffer, cacheShare int) bool {
 	return s.code.Vector && out.copies == nil && rows*out.stride >= p.catalog.CacheBytes/cacheShare
 }
 
-// canBypass reports whether the step writes each cache line of out whole and once.
 func (s *step) canBypass(out *buffer) bool {
-	const line = memory.Alignment
-	for i := range s.tiles {
-		t, shape := &s.tiles[i], s.code.Tiles[s.tiles[i].shape]
-		columns := t.width * shape.Runs()
-		bytes := columns * out.dtype.Size()
-		// Rows of one vector, side by side, fill lines together.
-		whole := (t.out|bytes|out.stride)%line == 0 || shape.Vectors == 1 && bytes == out.stride
-		if t.mode != 0 || !whole || columns != shape.Vectors*shape.Lanes {
-			return false
-		}
-	}
-	return s.code.Bypasses && uintptr(out.base)%line == 0
+	return tiling.CanBypass(s.code.Kernel, s.tiles, uintptr(out.base), out.stride)
 }
 
 // pourer copies memory past the caches, whatever its alignment.

@@ -24,7 +24,7 @@ const joinColumns = 64
 
 // joinHubs combines each hub's pieces into the first, in order, and delivers its row.
 func (p *pass) joinHubs(ctx context.Context) error {
-	hands := min(p.hands, 1+p.split.Pieces*p.partials[0].rowBytes()/workerBytes)
+	hands := min(p.hands, 1+p.split.Pieces*p.partials[0].rowBytes()/sched.WorkerBytes)
 	if err := p.team.Run(ctx, (*hubJoin)(p), len(p.split.Hubs)*p.joinsPerHub(), hands); err != nil {
 		return err
 	}

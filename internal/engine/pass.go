@@ -7,21 +7,8 @@ import (
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/memory"
 	"github.com/edgewise/edgewise/internal/sched"
 	"github.com/edgewise/edgewise/internal/topology"
-)
-
-// The sizes of work, in bytes touched. None depends on the number of threads.
-const (
-	// taskBytes lets the tiles of a task find its rows still in the second-level cache.
-	taskBytes = 256 << 10
-	// pieceBytes keeps a call of assembly, which nothing can interrupt, near 100 µs.
-	pieceBytes = 2 << 20
-	// workerBytes is the least work that repays waking another thread.
-	workerBytes = 512 << 10
-
-	shortestPiece, longestPiece = 32, 4096
 )
 
 // pass is one sweep over the edges.
@@ -52,15 +39,12 @@ type pass struct {
 
 // newPass sizes tasks for the bytes that each edge touches.
 func (e *env) newPass(rows topology.Grouping, edgeBytes int) *pass {
-	return e.newPassCutAt(rows, edgeBytes, min(max(pieceBytes/max(edgeBytes, 1), shortestPiece), longestPiece))
+	return e.newPassCutAt(rows, edgeBytes, sched.PieceFor(edgeBytes))
 }
 
 func (e *env) newPassCutAt(rows topology.Grouping, edgeBytes, piece int) *pass {
-	edgeBytes = max(edgeBytes, memory.Alignment)
 	p := &pass{env: e, rows: rows, piece: piece}
-	p.split = sched.NewSplit(rows.Rows, p.rows.Offset, min(max(taskBytes/edgeBytes, 1), p.piece), p.piece)
-	work := float64(rows.Positions()+rows.Rows) * float64(edgeBytes)
-	p.hands = max(int(min(work/workerBytes, float64(min(e.threads, len(p.split.Tasks))))), 1)
+	p.split, p.hands = sched.Divide(rows.Rows, p.rows.Offset, edgeBytes, piece, e.threads)
 	e.hire(p.hands)
 	return p
 }

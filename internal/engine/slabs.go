@@ -8,6 +8,7 @@ import (
 	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/memory"
 	"github.com/edgewise/edgewise/internal/sched"
+	"github.com/edgewise/edgewise/internal/tiling"
 )
 
 // burstBytes is how much of each row is packed at once, and so the widest
@@ -26,7 +27,7 @@ type slabs struct {
 	// pack fills packed with the slabs of one burst. packTiles has a tile for each slab.
 	pack      *pass
 	packed    *buffer
-	packTiles []tile
+	packTiles []tiling.Call
 	// warm reads slab, the current part of packed, into the cache. sweep then gathers from it.
 	warm, sweep *pass
 	slab        buffer
@@ -79,7 +80,7 @@ func (s *slabs) planPacking() (err error) {
 	copyRows := s.pack.newStep(e.helper(abi.Widen, dtype.F32), oneRun(s.packed.width), roles{abi.LHS: inOrder(s.source)})
 	for i := range s.count() {
 		t := copyRows.tiles[0]
-		t.in[0], t.out, t.mode = s.firstColumn(i)*s.source.dtype.Size(), i%s.perBurst()*rows*s.slab.stride, abi.Bypass
+		t.In[0], t.Out, t.Mode = s.firstColumn(i)*s.source.dtype.Size(), i%s.perBurst()*rows*s.slab.stride, abi.Bypass
 		s.packTiles = append(s.packTiles, t)
 	}
 	s.pack.prepare = func(w *worker, t *sched.Task) { copyRows.into(w, t, s.packed) }
@@ -144,7 +145,7 @@ func (s *slabs) run(ctx context.Context, out *buffer, accumulate bool) error {
 		s.pack.steps[0].tiles = burst
 		err := s.pack.run(ctx, nil, false)
 		for i := 0; i < len(burst) && err == nil; i++ {
-			s.slab.base = unsafe.Add(s.packed.base, burst[i].out)
+			s.slab.base = unsafe.Add(s.packed.base, burst[i].Out)
 			if onLines {
 				s.window = out.columns((first+i)*s.columns, s.columns)
 			} else {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/sched"
 	"github.com/edgewise/edgewise/internal/strided"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -95,7 +96,7 @@ func (s *slot) straighten(ctx context.Context) (err error) {
 		}
 	}
 	s.base, s.stride, s.ragged = s.contiguous.base, s.contiguous.stride, nil
-	rowsPerCheck := 1 + taskBytes/s.rowBytes()
+	rowsPerCheck := 1 + sched.TaskBytes/s.rowBytes()
 	for row := range s.dims[0] {
 		if row%rowsPerCheck == 0 && ctx.Err() != nil {
 			return ctx.Err()

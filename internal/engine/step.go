@@ -7,6 +7,7 @@ import (
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/index"
 	"github.com/edgewise/edgewise/internal/sched"
+	"github.com/edgewise/edgewise/internal/tiling"
 )
 
 // input says which rows of a buffer a step reads.
@@ -32,13 +33,6 @@ func (in input) from(offsets []int) input {
 	return in
 }
 
-func (in input) offset(run int) int {
-	if in.offsets == nil {
-		return 0
-	}
-	return in.offsets[run]
-}
-
 // roles gives a step its inputs.
 type roles map[abi.Role]input
 
@@ -47,7 +41,7 @@ type step struct {
 	pass   *pass
 	code   abi.Code
 	inputs []input
-	tiles  []tile
+	tiles  []tiling.Call
 	// The tiles cover this many runs of this length.
 	runs, length int
 	// ahead is the distance to prefetch, and streamLength what limits it.
@@ -68,6 +62,7 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 		return true
 	})]
 	s := &step{pass: p, code: code, runs: len(r.offsets), length: r.length, streamLength: p.rows.Positions()}
+	layout := tiling.Runs{Length: r.length, Out: r.offsets}
 	for i, role := range code.Roles {
 		in := given[role]
 		if code.Inputs[i].Access != abi.Sequential {
@@ -76,12 +71,13 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 				in.stream = p.graph.Counting().Pointer(0)
 			}
 		}
-		s.inputs = append(s.inputs, in)
+		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
 	}
-	s.tiles = tiler{code, r, s.inputs}.tiles()
-	s.ahead = s.prefetchDistance()
-	for i := range s.tiles {
-		s.trimPrefetch(&s.tiles[i])
+	if s.tiles = tiling.Cover(code.Kernel, code.Vector, &layout); code.Vector {
+		s.ahead = tiling.Ahead(code.Kernel, s.tiles)
+		for i := range s.tiles {
+			s.tiles[i].Prefetch(code.Kernel, s.leastFetch(&s.tiles[i]))
+		}
 	}
 	p.steps = append(p.steps, s)
 	return s
@@ -122,11 +118,11 @@ func (s *step) run(w *worker, t *sched.Task, out, aux *buffer, row int, mode abi
 
 	for i := range s.tiles {
 		tile := &s.tiles[i]
-		args.Tile, args.Column, args.Width, args.Mode = tile.shape, tile.column, tile.width, mode|tile.mode
+		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|tile.Mode
 		for j := range s.inputs {
-			args.In[j].Offset = starts[j] + tile.in[j]
+			args.In[j].Offset = starts[j] + tile.In[j]
 		}
-		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.out, auxStart+tile.out
+		args.Out[0].Offset, args.Out[1].Offset = outStart+tile.Out, auxStart+tile.Out
 		abi.Invoke(s.code.Call, args)
 	}
 }

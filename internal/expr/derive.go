@@ -1,66 +1,168 @@
 package expr
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Adjoint returns what one edge adds to the gradient of the variable v, given
-// seed, the gradient of e. The result is nil if e does not read v.
-//
-// It is the contribution of one column. If v is uniform and the result is not,
-// the caller sums it over the run, after any masking of its own.
-func Adjoint(e, v, seed *Expr) (*Expr, error) {
-	if !e.Reads(v.Name) {
-		return nil, nil
+// grad, the gradient of e. It is nil if e does not depend on v. For a uniform v
+// it is summed over the run.
+func Adjoint(e, v, grad *Expr) (*Expr, error) { return adjoint(e, v, seed{value: grad}) }
+
+// AdjointWhere is Adjoint for a gradient that counts only where the condition holds.
+func AdjointWhere(condition, e, v, grad *Expr) (*Expr, error) {
+	return adjoint(e, v, seed{value: grad}.where(condition, true))
+}
+
+// seed is a node's gradient. Its masks are applied after the chain rule, which
+// keeps out the infinities of a branch that was not taken.
+type seed struct {
+	value *Expr
+	masks []mask
+	// gappy says that masks have already gone into value, as zeros.
+	gappy bool
+}
+
+// mask keeps a gradient where the condition has the given truth.
+type mask struct {
+	condition *Expr
+	holds     bool
+}
+
+func (s seed) where(condition *Expr, holds bool) seed {
+	s.masks = append(slices.Clip(s.masks), mask{condition, holds})
+	return s
+}
+
+// settle puts all but the first masks into the value.
+func (s seed) settle(first int) seed {
+	for _, m := range slices.Backward(s.masks[first:]) {
+		if s.gappy = true; m.holds {
+			s.value = Select(m.condition, s.value, Const(0))
+		} else {
+			s.value = Select(m.condition, Const(0), s.value)
+		}
 	}
-	if e.Op == OpVar {
-		return seed, nil
+	s.masks = s.masks[:first]
+	return s
+}
+
+func (s seed) plus(t seed) seed {
+	if s.value == nil {
+		return t
 	}
-	seeds := argumentSeeds(e, seed)
-	if seeds == nil {
-		return nil, fmt.Errorf("no derivative for %v", e)
+	common := 0
+	for common < min(len(s.masks), len(t.masks)) && s.masks[common].holds == t.masks[common].holds && s.masks[common].condition.Same(t.masks[common].condition) {
+		common++
 	}
-	var total *Expr
-	for i, arg := range e.Args {
-		if seeds[i] == nil {
+	s, t = s.settle(common), t.settle(common)
+	return seed{Add(s.value, t.value), s.masks, s.gappy && t.gappy}
+}
+
+// by applies an operation whose other argument may not be finite.
+func (s seed) by(op func(a, b *Expr) *Expr, other *Expr) seed {
+	if s.gappy {
+		s = s.where(Equal(s.value, Const(0)), false)
+	}
+	return seed{value: op(s.value, other), masks: s.masks}
+}
+
+func (s seed) negated() seed {
+	s.value = Neg(s.value)
+	return s
+}
+
+func adjoint(e, v *Expr, root seed) (*Expr, error) {
+	nodes, depends := Nodes(e), map[string]bool{v.text: true}
+	for _, n := range nodes {
+		depends[n.text] = depends[n.text] || slices.ContainsFunc(n.Args, func(a *Expr) bool { return depends[a.text] })
+	}
+	// A uniform node gets a gradient from each column that reads it, and from uniform readers only one.
+	once, perColumn := map[string]seed{}, map[string]seed{}
+	add := func(to *Expr, part seed, byColumn bool) {
+		if to.Uniform && byColumn {
+			perColumn[to.text] = perColumn[to.text].plus(part)
+		} else {
+			once[to.text] = once[to.text].plus(part)
+		}
+	}
+	add(e, root, !root.value.Uniform)
+	for _, n := range slices.Backward(nodes) {
+		if columns := perColumn[n.text].settle(0); columns.value != nil {
+			add(n, seed{value: Sum(columns.value), gappy: columns.gappy}, false)
+		}
+		s := once[n.text]
+		if s.value == nil || !depends[n.text] {
 			continue
 		}
-		part, err := Adjoint(arg, v, seeds[i])
-		switch {
-		case err != nil:
-			return nil, err
-		case total == nil:
-			total = part
-		case part != nil:
-			total = Add(total, part)
+		if n.Op == OpVar {
+			return s.settle(0).value, nil
+		}
+		parts := argumentSeeds(n, s)
+		if parts == nil {
+			return nil, fmt.Errorf("no derivative for %v", n)
+		}
+		for i, part := range parts {
+			if part.value != nil {
+				add(n.Args[i], part, !n.Uniform || n.Op == OpSum)
+			}
 		}
 	}
-	return total, nil
+	return nil, nil
 }
 
 // argumentSeeds is the chain rule for one node: the gradient of each argument,
-// given the node's own. Conditions get nil.
-func argumentSeeds(e, seed *Expr) []*Expr {
+// given the node's own. Conditions get none.
+func argumentSeeds(e *Expr, s seed) []seed {
+	zero, one, x := Const(0), Const(1), e.Args[0]
 	switch e.Op {
 	case OpNeg:
-		return []*Expr{Neg(seed)}
+		return []seed{s.negated()}
 	case OpAdd:
-		return []*Expr{seed, seed}
+		return []seed{s, s}
 	case OpSub:
-		return []*Expr{seed, Neg(seed)}
+		return []seed{s, s.negated()}
 	case OpMul:
-		return []*Expr{Mul(seed, e.Args[1]), Mul(seed, e.Args[0])}
+		return []seed{s.by(Mul, e.Args[1]), s.by(Mul, x)}
 	case OpDiv:
 		// Two quotients, because the divisor's square could overflow.
-		quotient := Div(seed, e.Args[1])
-		return []*Expr{quotient, Neg(Mul(quotient, e))}
+		quotient := s.by(Div, e.Args[1])
+		return []seed{quotient, quotient.by(Mul, e).negated()}
 	case OpSum:
-		if !seed.Uniform {
-			seed = Sum(seed)
-		}
-		return []*Expr{seed}
+		return []seed{s}
 	case OpSelect:
-		condition, zero := e.Args[0], Const(0)
-		return []*Expr{nil, Select(condition, seed, zero), Select(condition, zero, seed)}
+		return []seed{{}, s.where(x, true), s.where(x, false)}
+	case OpMax, OpMin:
+		first := wins(e)
+		return []seed{s.where(first.condition, first.holds), s.where(first.condition, !first.holds)}
+	case OpAbs:
+		return []seed{s.where(Equal(x, zero), false).by(Mul, Select(Less(x, zero), Const(-1), one))}
+	case OpSqrt:
+		// The slope at 0 counts as 0, so that a norm has a gradient there.
+		return []seed{s.where(Equal(e, zero), false).by(Div, Add(e, e))}
+	case OpExp:
+		return []seed{s.by(Mul, e)}
+	case OpLog:
+		return []seed{s.by(Div, x)}
+	case OpSigmoid:
+		return []seed{s.by(Mul, Mul(e, Sub(one, e)))}
+	case OpTanh:
+		return []seed{s.by(Mul, Sub(one, Mul(e, e)))}
 	default:
 		return nil
 	}
+}
+
+// wins says where the first argument of Max or Min gets the gradient. It does
+// on a tie, unless the other is a constant: max(x, 0) has the slope 0 at 0.
+func wins(e *Expr) mask {
+	greater, lesser := e.Args[0], e.Args[1]
+	if e.Op == OpMin {
+		greater, lesser = lesser, greater
+	}
+	if e.Args[1].Op == OpConst {
+		return mask{Exceeds(greater, lesser), true}
+	}
+	return mask{Less(greater, lesser), false}
 }

@@ -5,7 +5,11 @@
 // that value is the same in all columns of the run.
 package expr
 
-import "slices"
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
 
 // Op is the kind of a node.
 type Op uint8
@@ -27,6 +31,8 @@ const (
 	OpExp
 	OpExpm1
 	OpLog
+	OpSigmoid
+	OpTanh
 	OpSum
 	OpEqual
 	OpLess
@@ -93,6 +99,12 @@ func Expm1(a *Expr) *Expr { return node(OpExpm1, a) }
 // Log is the natural logarithm.
 func Log(a *Expr) *Expr { return node(OpLog, a) }
 
+// Sigmoid is 1 / (1 + e^-a). Emitters need it lowered.
+func Sigmoid(a *Expr) *Expr { return node(OpSigmoid, a) }
+
+// Tanh is the hyperbolic tangent. Emitters need it lowered.
+func Tanh(a *Expr) *Expr { return node(OpTanh, a) }
+
 // Abs is |a|.
 func Abs(a *Expr) *Expr { return node(OpAbs, a) }
 
@@ -126,66 +138,19 @@ func node(op Op, args ...*Expr) *Expr {
 }
 
 func finish(e Expr) *Expr {
-	e.text = format(&e)
+	// Written out, a formula that reuses its parts grows exponentially.
+	const longest = 500
+	if e.text = format(&e); len(e.text) > longest {
+		e.text = fmt.Sprintf("formula_%.12x", sha256.Sum256([]byte(e.text)))
+	}
 	return &e
 }
 
 // Commutes reports whether the node's two arguments may swap places.
 func (e *Expr) Commutes() bool { return e.Op == OpAdd || e.Op == OpMul }
 
-// Walk visits the nodes from the root down. It skips the arguments of a node
-// for which visit returns false.
-func (e *Expr) Walk(visit func(*Expr) bool) {
-	if visit(e) {
-		for _, arg := range e.Args {
-			arg.Walk(visit)
-		}
-	}
-}
-
-// Find returns the distinct nodes of one kind, from left to right.
-func (e *Expr) Find(op Op) []*Expr {
-	var found []*Expr
-	e.Walk(func(n *Expr) bool {
-		if n.Op == op && !slices.ContainsFunc(found, n.Same) {
-			found = append(found, n)
-		}
-		return true
-	})
-	return found
-}
-
 // Same reports whether two expressions have the same structure.
 func (e *Expr) Same(other *Expr) bool { return e.text == other.text }
 
-// Reads reports whether the named variable occurs in e.
-func (e *Expr) Reads(name string) bool {
-	return e.Op == OpVar && e.Name == name || slices.ContainsFunc(e.Args, func(a *Expr) bool { return a.Reads(name) })
-}
-
-// Rewrite rebuilds e from the leaves up, passing each node through change.
-func (e *Expr) Rewrite(change func(*Expr) *Expr) *Expr {
-	if len(e.Args) == 0 {
-		return change(e)
-	}
-	args := make([]*Expr, len(e.Args))
-	for i, arg := range e.Args {
-		args[i] = arg.Rewrite(change)
-	}
-	return change(node(e.Op, args...))
-}
-
 // Swapped returns the node with its two arguments exchanged.
 func (e *Expr) Swapped() *Expr { return node(e.Op, e.Args[1], e.Args[0]) }
-
-// Rename returns e with each variable's name passed through rename.
-func (e *Expr) Rename(rename func(string) string) *Expr {
-	return e.Rewrite(func(n *Expr) *Expr {
-		if n.Op != OpVar {
-			return n
-		}
-		renamed := *n
-		renamed.Name = rename(n.Name)
-		return finish(renamed)
-	})
-}

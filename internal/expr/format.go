@@ -19,10 +19,11 @@ var notations = map[Op]notation{
 	OpMul: {"*", 4}, OpDiv: {"/", 4},
 	OpNeg: {symbol: "neg"}, OpMax: {symbol: "max"}, OpMin: {symbol: "min"}, OpExp: {symbol: "exp"},
 	OpMod: {symbol: "mod"}, OpAbs: {symbol: "abs"}, OpSqrt: {symbol: "sqrt"}, OpExpm1: {symbol: "expm1"}, OpLog: {symbol: "log"},
+	OpSigmoid: {symbol: "sigmoid"}, OpTanh: {symbol: "tanh"},
 	OpSum: {symbol: "sum"}, OpExceeds: {symbol: "exceeds"}, OpSelect: {symbol: "select"},
 }
 
-// String returns the formula, with a[i] for an input that varies by column.
+// String returns the formula, with a[i] for an input that varies by column. A long one is a hash.
 func (e *Expr) String() string { return e.text }
 
 // Operator returns the Go operator of an infix node, and "" for any other.

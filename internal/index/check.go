@@ -1,7 +1,5 @@
 package index
 
-import "fmt"
-
 // Skip is the row number that leaves an item out.
 const Skip = -1
 
@@ -45,7 +43,7 @@ func (l List) Within(name string, lowest, limit int, wide bool) (List, error) {
 }
 
 func outOfRange(name string, position int, value int64, lowest, limit int) error {
-	return fmt.Errorf("%s[%d] is %d, want at least %d and less than %d", name, position, value, lowest, limit)
+	return Errorf(name+"[%d] is %d, want at least %d and less than %d", int64(position), value, int64(lowest), int64(limit))
 }
 
 // Check is Checked without the copy, for values from 0 up.
@@ -61,18 +59,18 @@ func Check[I Int](name string, values []I, limit int) error {
 // CheckOffsets checks the offsets of a compressed matrix.
 func CheckOffsets[I Int](offsets []I, rows, entries int) error {
 	if len(offsets)-1 != rows || rows < 0 {
-		return fmt.Errorf("offsets has %d entries, want %d: one more than the %d rows", len(offsets), rows+1, rows)
+		return Errorf("offsets has %d entries, want %d: one more than the %d rows", len(offsets), rows+1, rows)
 	}
 	if offsets[0] != 0 {
-		return fmt.Errorf("offsets[0] is %d, want 0", offsets[0])
+		return Errorf("offsets[0] is %d, want 0", offsets[0])
 	}
 	for r := range rows {
 		if offsets[r+1] < offsets[r] {
-			return fmt.Errorf("offsets[%d] is %d, want at least the %d before it", r+1, offsets[r+1], offsets[r])
+			return Errorf("offsets[%d] is %d, want at least the %d before it", I(r+1), offsets[r+1], offsets[r])
 		}
 	}
 	if int64(offsets[rows]) != int64(entries) {
-		return fmt.Errorf("offsets[%d] is %d, want the number of edges, %d", rows, offsets[rows], entries)
+		return Errorf("offsets[%d] is %d, want the number of edges, %d", int64(rows), int64(offsets[rows]), int64(entries))
 	}
 	return nil
 }

@@ -44,8 +44,8 @@ var arrayOps = []arrayOp{
 	{abi.ArrayELU, unary("elu", func(x *expr.Expr) *expr.Expr {
 		return expr.Select(expr.Less(zero, x), x, expr.Mul(expr.Expm1(x), scale))
 	}), false},
-	{abi.ArraySigmoid, unary("sigmoid", sigmoid), false},
-	{abi.ArrayTanh, unary("tanh", tanh), false},
+	{abi.ArraySigmoid, unary("sigmoid", expr.Sigmoid), false},
+	{abi.ArrayTanh, unary("tanh", expr.Tanh), false},
 	{abi.ArrayExp, unary("exp", expr.Exp), false},
 	{abi.ArrayLog, unary("log", expr.Log), false},
 	{abi.ArraySqrt, unary("sqrt", expr.Sqrt), false},
@@ -67,19 +67,6 @@ func hypot(x, y *expr.Expr) *expr.Expr {
 	ratio := expr.Div(expr.Min(a, b), long)
 	length := expr.Select(isZero(long), zero, expr.Mul(long, expr.Sqrt(expr.Add(one, expr.Mul(ratio, ratio)))))
 	return expr.Select(expr.Equal(a, inf), a, expr.Select(expr.Equal(b, inf), b, length))
-}
-
-// sigmoid goes by e^-|x|, which cannot overflow.
-func sigmoid(x *expr.Expr) *expr.Expr {
-	small := expr.Exp(expr.Neg(expr.Abs(x)))
-	return expr.Div(expr.Select(expr.Less(x, zero), small, one), expr.Add(small, one))
-}
-
-// tanh goes by e^-2|x| - 1, which neither overflows nor cancels.
-func tanh(x *expr.Expr) *expr.Expr {
-	t := expr.Expm1(expr.Mul(expr.Abs(x), expr.Const(-2)))
-	negative := expr.Div(t, expr.Add(t, expr.Const(2)))
-	return expr.Select(expr.Less(zero, x), expr.Neg(negative), expr.Select(isZero(x), x, negative))
 }
 
 func addArrayHelpers(helpers *[abi.NumHelpers][]formula) {

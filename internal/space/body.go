@@ -21,6 +21,8 @@ type Body struct {
 	// Steps holds the next value of each state, and Identity the first state's start.
 	Steps    []*expr.Expr
 	Identity float64
+	// Spills makes the vector code keep its values on the stack, for want of registers.
+	Spills bool
 }
 
 // Wide returns the type in which the body computes.

@@ -58,8 +58,8 @@ func backward(key abi.Key, form abi.Form, pass abi.Pass) ([]candidate, error) {
 	if pass == abi.GradRHS {
 		v, target, stage = rhs, key.RHS, abi.DeriveRHS
 	}
-	r := reducers[key.Reducer]
-	term, err := r.gradient(ops[key.Op].message(lhs, rhs), v)
+	r, m := reducers[key.Reducer], ops[key.Op].message(lhs, rhs)
+	term, err := r.gradient(m, v, m.Uniform)
 	if term == nil {
 		return nil, err
 	}

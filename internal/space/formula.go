@@ -45,9 +45,17 @@ func (f formula) with(access accesses) formula {
 // Targets, mappings and outer broadcast axes have no part in the result,
 // because the planner turns them into streams and offsets.
 func (f formula) canonical() (*expr.Expr, []abi.Role) {
-	ordered := f.value.Rewrite(func(n *expr.Expr) *expr.Expr {
-		if n.Commutes() && f.orderKey(n.Args[1]) < f.orderKey(n.Args[0]) {
-			return n.Swapped()
+	// outlines holds each node with accesses in place of names. Vectors sort before scalars, and otherwise by those.
+	outlines := map[string]*expr.Expr{}
+	key := func(e *expr.Expr) string { return fmt.Sprint(e.Uniform, outlines[e.String()]) }
+	ordered := f.value.Lower().Rewrite(func(n *expr.Expr) *expr.Expr {
+		if n.Commutes() && key(n.Args[1]) < key(n.Args[0]) {
+			n = n.Swapped()
+		}
+		if n.Op == expr.OpVar {
+			outlines[n.String()] = n.Rename(func(name string) string { return fmt.Sprint(f.access[abi.Role(name)]) })
+		} else {
+			outlines[n.String()] = n.Map(func(arg *expr.Expr) *expr.Expr { return outlines[arg.String()] })
 		}
 		return n
 	})
@@ -58,12 +66,13 @@ func (f formula) canonical() (*expr.Expr, []abi.Role) {
 	return ordered.Rename(func(name string) string { return letter(slices.Index(roles, abi.Role(name))) }), roles
 }
 
-// orderKey sorts vectors before scalars, and otherwise by structure and access.
-func (f formula) orderKey(e *expr.Expr) string {
-	return fmt.Sprint(e.Uniform, e.Rename(func(name string) string { return fmt.Sprint(f.access[abi.Role(name)]) }))
+// letter stops short of i, which counts the columns.
+func letter(i int) string {
+	if i < 'i'-'a' {
+		return string(rune('a' + i))
+	}
+	return fmt.Sprint("x", i)
 }
-
-func letter(i int) string { return string(rune('a' + i)) }
 
 // signature is equal for two formulas if their code is, for the same types.
 func (f formula) signature() string {

@@ -71,7 +71,7 @@ var reducers = [abi.NumReducers]reducer{
 	abi.Max:  {fold: abi.FoldMax, saving: abi.FoldArgMax, seed: passThrough, winnersOnly: true},
 	abi.Min:  {fold: abi.FoldMin, saving: abi.FoldArgMin, seed: passThrough, winnersOnly: true},
 	abi.Prod: {fold: abi.FoldProd, saving: abi.FoldProdOthers, seed: func(grad, m *expr.Expr) *expr.Expr {
-		product, others := input(abi.Product, m.Uniform), input(abi.Others, m.Uniform)
+		product, others := input(abi.Product, grad.Uniform), input(abi.Others, grad.Uniform)
 		return expr.Mul(grad, expr.Select(isZero(m), others, expr.Div(product, m)))
 	}},
 }
@@ -79,21 +79,14 @@ var reducers = [abi.NumReducers]reducer{
 func passThrough(grad, _ *expr.Expr) *expr.Expr { return grad }
 
 // gradient returns what one edge adds to the gradient of the operand v of the
-// message m, or nil if m does not read v.
-func (r reducer) gradient(m, v *expr.Expr) (*expr.Expr, error) {
-	term, err := expr.Adjoint(m, v, r.seed(input(abi.Grad, m.Uniform), m))
-	if term == nil {
-		return nil, err
+// message m, or nil if m does not read v. The result has one number for a run if it contracts.
+func (r reducer) gradient(m, v *expr.Expr, contracts bool) (*expr.Expr, error) {
+	seed := r.seed(input(abi.Grad, contracts), m)
+	if !r.winnersOnly {
+		return expr.Adjoint(m, v, seed)
 	}
-	if r.winnersOnly {
-		// Masking the whole term, not the seed, keeps a loser's infinities out.
-		won := expr.Equal(expr.IntVar(string(abi.Winner), m.Uniform), expr.IntVar(string(abi.Rank), true))
-		term = expr.Select(won, term, expr.Const(0))
-	}
-	if v.Uniform {
-		term = expr.Sum(term)
-	}
-	return term, nil
+	won := expr.Equal(expr.IntVar(string(abi.Winner), contracts), expr.IntVar(string(abi.Rank), true))
+	return expr.AdjointWhere(won, m, v, seed)
 }
 
 // constantFactor returns 1 or -1 if a winner's term is the gradient times that, and otherwise 0.

@@ -100,11 +100,13 @@ func contractingTiles(lanes int, hot bool) []abi.Tile {
 // withTwins follows a hot body's tiles of one, two and four cache lines with twins that prefetch less.
 func (b *Body) withTwins(tiles []abi.Tile, hot bool) (all []abi.Tile) {
 	const line = 64
-	twinned := hot && b.Index == dtype.I32 && b.Inputs[0].Access == abi.Gathered
+	if !hot || b.Index != dtype.I32 || b.Inputs[0].Access != abi.Gathered {
+		return tiles
+	}
 	for _, t := range tiles {
 		all = append(all, t)
 		bytes := t.Vectors * t.Lanes * b.Inputs[0].Type.Size()
-		if twinned && t.Runs() == 1 && (bytes == line || bytes == 2*line || bytes == 4*line) {
+		if t.Runs() == 1 && (bytes == line || bytes == 2*line || bytes == 4*line) {
 			t.Fetch = abi.FetchLines
 			all = append(all, t)
 		}
@@ -114,4 +116,32 @@ func (b *Body) withTwins(tiles []abi.Tile, hot bool) (all []abi.Tile) {
 		}
 	}
 	return all
+}
+
+// withWidths returns the tiles of a user's body. For each of the widths it has one that takes a whole run without a loop.
+func (b *Body) withWidths(widths []int) []abi.Tile {
+	const longestUnrolled, mostNodes = 64, 64
+	lanes, tiles := VectorBytes/b.Wide().Size(), b.Tiles
+	sums, heavy := len(b.Value.Find(expr.OpSum)) > 0, len(expr.Nodes(b.Value)) > mostNodes
+	add := func(t abi.Tile) {
+		if !slices.Contains(tiles, t) && (b.Output.Uniform || t.Vectors*len(b.Steps) < VectorRegisters) {
+			tiles = append([]abi.Tile{t}, tiles...)
+		}
+	}
+	// Arithmetic bounds a heavy body, so more tiles would only add code.
+	if heavy {
+		tiles = slices.DeleteFunc(tiles, func(t abi.Tile) bool { return t.Lanes > 1 && t != abi.Tile{Vectors: 2, Lanes: lanes} })
+	}
+	// Each further call for a row would repeat its sums and its gathering.
+	if !b.Output.Uniform && (sums || !heavy) {
+		add(abi.Tile{Vectors: VectorRegisters / 2, Lanes: lanes})
+	}
+	for _, width := range widths {
+		if vectors := (width + lanes - 1) / lanes; sums && width%lanes == 0 && vectors <= longestUnrolled {
+			add(abi.Tile{Vectors: vectors, Lanes: lanes, Span: vectors})
+		} else if !b.Output.Uniform && vectors&(vectors-1) != 0 {
+			add(abi.Tile{Vectors: vectors, Lanes: lanes})
+		}
+	}
+	return tiles
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/edgewise/edgewise/templates"
 )
 
+const outputFolder = "generated"
+
 // file is one output of the generator.
 type file struct {
 	name    string

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/edgewise/edgewise/avo"
+	"github.com/edgewise/edgewise/internal"
+	"github.com/edgewise/edgewise/internal/bundle"
+	"github.com/edgewise/edgewise/internal/custom"
+	"github.com/edgewise/edgewise/internal/dtype"
+	"github.com/edgewise/edgewise/internal/kernelname"
+	"github.com/edgewise/edgewise/internal/space"
+	"github.com/edgewise/edgewise/templates"
+)
+
+const module = "github.com/edgewise/edgewise"
+
+// publicKit is what a user's package exports of package kit. Like its functions, these are covered by the promise of compatibility.
+var publicKit = []string{"Graph", "NewGraph", "NewBipartite", "FromCSC", "FromCSR", "Option", "Threads", "Context", "Heads", "Strides", "Fill", "Accumulate"}
+
+const packageDoc = `// Package %s has message-passing kernels on graphs, over plain slices.
+//
+// An array is a slice with a row for each source, destination or edge, in the
+// order of their numbers. A function checks its arguments, and returns an error
+// without touching its outputs. NaN propagates, and of equal maxima the edge
+// with the lowest number gets the gradient.
+`
+
+// generate returns the files of a user's package.
+func (r *request) generate() ([]file, error) {
+	s, err := r.subset()
+	if err != nil {
+		return nil, err
+	}
+	name, err := r.packageName()
+	if err != nil {
+		return nil, err
+	}
+	for _, body := range s.Bodies {
+		if err := avo.Fit(body); err != nil {
+			return nil, fmt.Errorf("%s: %w", body.Symbol, err)
+		}
+	}
+	assembly := []file{
+		{name: "edgewise_vector_amd64.s", emit: func() ([]byte, error) { return avo.Assembly(s.Bodies) }},
+		{name: "edgewise_cpu_amd64.s", emit: func() ([]byte, error) { return avo.CPUCheck(templates.CPUCheck) }},
+	}
+	sources, err := r.sources(s, name)
+	if err := cmp.Or(err, emitAll(assembly)); err != nil {
+		return nil, err
+	}
+	contents, err := bundle.Merge(bundle.Config{
+		Header: header, Package: name, Sources: internal.Source, Prefix: module + "/internal/", Public: r.public(), TestHome: "edgewise_test.go",
+		Home: func(pkg string) string {
+			return cmp.Or(map[string]string{"kit": "edgewise_run.go", "kitop": "edgewise_autodiff.go"}[pkg], "edgewise_support.go")
+		},
+	}, sources)
+	files := assembly
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
+		files = append(files, file{name: name, content: contents[name]})
+	}
+	return files, err
+}
+
+func (r *request) sources(s *space.Subset, name string) (all []bundle.File, err error) {
+	add := func(f bundle.File) func([]byte, error) {
+		return func(source []byte, failure error) {
+			f.Source = source
+			all, err = append(all, f), errors.Join(err, failure)
+		}
+	}
+	add(bundle.File{Name: "edgewise_kernels.go", Doc: fmt.Sprintf(packageDoc, name)})(templates.SubsetFunctions(s))
+	add(bundle.File{Name: "edgewise_tables.go"})(templates.SubsetConfig(s))
+	add(bundle.File{Name: "edgewise_tables.go"})(templates.SubsetTables(s))
+	add(bundle.File{Name: "edgewise_portable.go"})(templates.Portable(s.Bodies))
+	add(bundle.File{Name: "edgewise_vector_amd64.go", Constraint: "amd64 && !purego"})(templates.SubsetVector(s, true))
+	add(bundle.File{Name: "edgewise_vector_none.go", Constraint: "!amd64 || purego"})(templates.SubsetVector(s, false))
+	add(bundle.File{Name: "edgewise_test.go"})(templates.SubsetTest(s))
+	if r.autodiff {
+		add(bundle.File{Name: "edgewise_autodiff.go"})(templates.SubsetOps(s))
+	}
+	return all, err
+}
+
+func (r *request) public() map[string]string {
+	names := map[string]string{}
+	for _, name := range publicKit {
+		names["kit."+name] = name
+	}
+	for t, name := range map[dtype.Type]string{dtype.F16: "Float16", dtype.BF16: "BFloat16"} {
+		if own := strings.ToUpper(t.String()); slices.Contains(r.Types, t) {
+			names["half."+own], names["half.To"+own] = name, "New"+name
+		}
+	}
+	return names
+}
+
+// subset plans the named kernels and the marked functions.
+func (r *request) subset() (*space.Subset, error) {
+	marked, err := r.marked()
+	if err != nil {
+		return nil, err
+	}
+	var functions []string
+	for _, k := range marked {
+		functions = append(functions, k.Function)
+	}
+	if slices.ContainsFunc(functions, func(name string) bool { return slices.Contains(r.names, name) }) {
+		marked = slices.DeleteFunc(marked, func(k custom.Kernel) bool { return !slices.Contains(r.names, k.Function) })
+	}
+	if r.Types == nil {
+		if r.Types = []dtype.Type{dtype.F32}; slices.ContainsFunc(marked, func(k custom.Kernel) bool { return k.Type == dtype.F64 }) {
+			r.Types = append(r.Types, dtype.F64)
+		}
+	}
+	s := space.NewSubset(r.Choices)
+	for _, text := range r.names {
+		switch name, unknown := kernelname.Parse(text, space.Ops(), slices.Concat(space.Composites, functions)...); {
+		case slices.Contains(functions, text):
+		case slices.Contains(space.Composites, text):
+			err = errors.Join(err, s.AddComposite(text))
+		case unknown != nil:
+			err = errors.Join(err, unknown)
+		default:
+			err = errors.Join(err, s.AddBuiltIn(name))
+		}
+	}
+	for _, k := range marked {
+		err = errors.Join(err, s.AddCustom(k.Name, k.Function, k.Message))
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(s.Functions) == 0:
+		return nil, errors.New("there is nothing to generate: name kernels such as u_mul_e_sum, or mark a function with //edgewise:kernel")
+	case r.autodiff && len(marked) == 0:
+		return nil, errors.New("-autodiff needs a marked function; package autodiff has the built-in kernels already")
+	}
+	return s, r.checkNames(s)
+}
+
+func (r *request) marked() ([]custom.Kernel, error) {
+	here, err := custom.Load(".")
+	current, _ := os.Stat(".") // If either is missing, they differ.
+	if output, _ := os.Stat(r.folder); err != nil || os.SameFile(current, output) {
+		return here, err
+	}
+	there, err := custom.Load(r.folder)
+	return append(here, there...), err
+}
+
+// checkNames makes sure that the package will have each exported name once.
+func (r *request) checkNames(s *space.Subset) error {
+	names := append(slices.Collect(maps.Values(r.public())), "Float")
+	for _, f := range s.Functions {
+		names = append(names, f.Name, f.Name+"Grad", f.Name+"Op")
+	}
+	for _, f := range usersFiles(r.folder, parser.SkipObjectResolution) {
+		for _, decl := range f.Decls {
+			if !strings.HasSuffix(f.Name.Name, "_test") {
+				names = append(names, slices.DeleteFunc(bundle.DeclaredBy(decl), func(name string) bool { return !token.IsExported(name) })...)
+			}
+		}
+	}
+	ours := len(r.public()) + 1 + 3*len(s.Functions)
+	for i, name := range names[:ours] {
+		if slices.Contains(names[i+1:], name) {
+			return fmt.Errorf("%s would declare %s twice; choose another name with name= in the directive, or another folder", r.folder, name)
+		}
+	}
+	return nil
+}
+
+// usersFiles returns the Go files in a folder that parse, and that the generator did not write.
+func usersFiles(folder string, mode parser.Mode) (files []*ast.File) {
+	entries, _ := os.ReadDir(folder) // It may not exist yet.
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), ".go") {
+			continue
+		}
+		if text, err := os.ReadFile(filepath.Join(folder, entry.Name())); err == nil && !isOurs(text) {
+			if f, err := parser.ParseFile(token.NewFileSet(), entry.Name(), text, mode); err == nil {
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}

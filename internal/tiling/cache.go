@@ -1,0 +1,44 @@
+package tiling
+
+import "github.com/edgewise/edgewise/internal/abi"
+
+// Line is the size of a cache line.
+const Line = 64
+
+// Ahead returns how many edges ahead the vector code should prefetch: further for narrow rows, which go by faster.
+func Ahead(k *abi.Kernel, calls []Call) int {
+	const usual, mostBytes = 16, 12 << 10
+	if len(calls) == 0 {
+		return 0
+	}
+	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
+	for _, port := range k.Inputs {
+		if port.Access == abi.Gathered && !port.Uniform {
+			bytes += columns * port.Type.Size()
+		}
+	}
+	bytes = max(bytes, Line)
+	return max(min(usual+usual*Line/bytes, mostBytes/bytes), 2)
+}
+
+// Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.
+func (c *Call) Prefetch(k *abi.Kernel, fetch abi.Fetch) {
+	for next := c.Shape + 1; next < len(k.Tiles) && k.Tiles[next].Fetch != abi.FetchAll && k.Tiles[next].Fetch <= fetch; next++ {
+		c.Shape = next
+	}
+}
+
+// CanBypass reports whether calls of the vector code write each cache line of an output whole and once.
+func CanBypass(k *abi.Kernel, calls []Call, base uintptr, stride int) bool {
+	for i := range calls {
+		c, shape := &calls[i], k.Tiles[calls[i].Shape]
+		columns := c.Width * shape.Runs()
+		bytes := columns * k.Output.Type.Size()
+		// Rows of one vector, side by side, fill lines together.
+		whole := (c.Out|bytes|stride)%Line == 0 || shape.Vectors == 1 && bytes == stride
+		if c.Mode != 0 || !whole || columns != shape.Vectors*shape.Lanes {
+			return false
+		}
+	}
+	return k.Bypasses && base%Line == 0
+}
