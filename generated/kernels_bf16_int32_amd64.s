@@ -101171,122 +101171,122 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X8, X8, X8
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X7, X7, X7
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R12)(R8*2), Y10
+	VPBROADCASTW (R12)(R8*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VPBROADCASTW (R10)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
-	VPBROADCASTW (R10)(R8*2), Y11
-	VPSHUFB      Y1, Y11, Y11
-	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X9, X9, X9
+	VXORPS X8, X8, X8
 
 group_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
+	VBROADCASTI128 (R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y10
+	VFMADD231PS    Y10, Y9, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 16(R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 16(R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y9
+	VFMADD231PS    Y10, Y9, Y8
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_4x8
-	VADDPS         Y9, Y8, Y8
+	VADDPS         Y8, Y7, Y7
 	CMPQ           R8, 16(SP)
 	JGT            tail_4x8
 
 single_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
+	VBROADCASTI128 (R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
+	VFMADD231PS    Y10, Y9, Y7
 	ADDQ           $0x08, R8
 
 tail_4x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_4x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
+	VBROADCASTI128 (R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VMULPS         Y11, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y8, Y8
+	VMULPS         Y10, Y9, Y8
+	VANDPS         32(SP), Y8, Y8
+	VADDPS         Y8, Y7, Y7
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y8, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0xb1, Y8, Y9
-	VADDPS     Y9, Y8, Y8
+	VPERM2F128 $0x01, Y7, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0x4e, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y8
+	VADDPS     Y8, Y7, Y7
 
 summed_4x8:
-	VCMPPS         $0x00, Y2, Y8, Y9
+	VPBROADCASTW   (R11), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y7, Y9
 	VBROADCASTSS   (R13), Y10
 	VBROADCASTSS   (R14), Y11
-	VDIVPS         Y8, Y11, Y8
-	VBLENDVPS      Y9, Y10, Y8, Y8
-	VMULPS         Y8, Y7, Y7
-	VBROADCASTI128 (R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 16(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 32(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R10)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
+	VDIVPS         Y7, Y11, Y11
+	VBLENDVPS      Y9, Y10, Y11, Y9
+	VMULPS         Y9, Y8, Y8
+	VBROADCASTI128 (R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y3
+	VBROADCASTI128 16(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y4
+	VBROADCASTI128 32(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y5
+	VBROADCASTI128 (R10)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y6
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_4x8
@@ -101391,116 +101391,116 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R12)(R8*2), Y8
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x8
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x8
 
 single_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x8:
-	VCMPPS         $0x00, Y2, Y6, Y7
+	VPBROADCASTW   (R11), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x00, Y2, Y5, Y7
 	VBROADCASTSS   (R13), Y8
 	VBROADCASTSS   (R14), Y9
-	VDIVPS         Y6, Y9, Y6
-	VBLENDVPS      Y7, Y8, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R10)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
+	VDIVPS         Y5, Y9, Y9
+	VBLENDVPS      Y7, Y8, Y9, Y7
+	VMULPS         Y7, Y6, Y6
+	VBROADCASTI128 (R10), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 (R10)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_2x8
@@ -101597,116 +101597,116 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R12)(R8*2), Y8
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x4
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x4
 
 single_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x4:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x4
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x4:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y5, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTQ (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTQ (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VDIVPS       Y5, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPBROADCASTQ (R10), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTQ (R10)(SI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -101803,116 +101803,116 @@ prefetch_2x2:
 	MOVQ       (SP), R8
 
 prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x2
 
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y8
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x2
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x2
 
 single_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x2:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x2
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x2:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y5, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VDIVPS       Y5, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPBROADCASTD (R10), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD (R10)(SI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -102006,113 +102006,113 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R12)(R8*2), Y7
+	VPBROADCASTW (R12)(R8*2), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y7
+	VBROADCASTI128 (R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R12)(R8*2), Y7
+	VFMADD231PS    Y7, Y6, Y4
+	VBROADCASTI128 16(R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 16(R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
+	VFMADD231PS    Y7, Y6, Y5
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_1x1
-	VADDPS         Y6, Y5, Y5
+	VADDPS         Y5, Y4, Y4
 	CMPQ           R8, 16(SP)
 	JGT            tail_1x1
 
 single_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y7
+	VBROADCASTI128 (R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
+	VFMADD231PS    Y7, Y6, Y4
 	ADDQ           $0x08, R8
 
 tail_1x1:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_1x1
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y7
+	VBROADCASTI128 (R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
+	VMULPS         Y7, Y6, Y5
+	VANDPS         32(SP), Y5, Y5
+	VADDPS         Y5, Y4, Y4
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_1x1:
-	VCMPPS       $0x00, Y2, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VCMPPS       $0x00, Y2, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -102285,122 +102285,122 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X8, X8, X8
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X7, X7, X7
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R10)(R8*2), Y10
+	VPBROADCASTW (R10)(R8*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VPBROADCASTW (R12)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
-	VPBROADCASTW (R12)(R8*2), Y11
-	VPSHUFB      Y1, Y11, Y11
-	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X9, X9, X9
+	VXORPS X8, X8, X8
 
 group_4x8:
-	VBROADCASTI128 (R10)(R8*2), Y10
+	VBROADCASTI128 (R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y10
+	VFMADD231PS    Y10, Y9, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 16(R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 16(R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y9
+	VFMADD231PS    Y10, Y9, Y8
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_4x8
-	VADDPS         Y9, Y8, Y8
+	VADDPS         Y8, Y7, Y7
 	CMPQ           R8, 16(SP)
 	JGT            tail_4x8
 
 single_4x8:
-	VBROADCASTI128 (R10)(R8*2), Y10
+	VBROADCASTI128 (R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
+	VFMADD231PS    Y10, Y9, Y7
 	ADDQ           $0x08, R8
 
 tail_4x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_4x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y10
+	VBROADCASTI128 (R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VMULPS         Y11, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y8, Y8
+	VMULPS         Y10, Y9, Y8
+	VANDPS         32(SP), Y8, Y8
+	VADDPS         Y8, Y7, Y7
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y8, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0xb1, Y8, Y9
-	VADDPS     Y9, Y8, Y8
+	VPERM2F128 $0x01, Y7, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0x4e, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y8
+	VADDPS     Y8, Y7, Y7
 
 summed_4x8:
-	VCMPPS         $0x00, Y2, Y8, Y9
+	VPBROADCASTW   (R11), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y7, Y9
 	VBROADCASTSS   (R13), Y10
 	VBROADCASTSS   (R14), Y11
-	VDIVPS         Y8, Y11, Y8
-	VBLENDVPS      Y9, Y10, Y8, Y8
-	VMULPS         Y8, Y7, Y7
-	VBROADCASTI128 (R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 16(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 32(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R10)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
+	VDIVPS         Y7, Y11, Y11
+	VBLENDVPS      Y9, Y10, Y11, Y9
+	VMULPS         Y9, Y8, Y8
+	VBROADCASTI128 (R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y3
+	VBROADCASTI128 16(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y4
+	VBROADCASTI128 32(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y5
+	VBROADCASTI128 (R10)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y6
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_4x8
@@ -102505,116 +102505,116 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R10)(R8*2), Y8
+	VPBROADCASTW (R10)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x8:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R10)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x8
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x8
 
 single_2x8:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x8:
-	VCMPPS         $0x00, Y2, Y6, Y7
+	VPBROADCASTW   (R11), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x00, Y2, Y5, Y7
 	VBROADCASTSS   (R13), Y8
 	VBROADCASTSS   (R14), Y9
-	VDIVPS         Y6, Y9, Y6
-	VBLENDVPS      Y7, Y8, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R10)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
+	VDIVPS         Y5, Y9, Y9
+	VBLENDVPS      Y7, Y8, Y9, Y7
+	VMULPS         Y7, Y6, Y6
+	VBROADCASTI128 (R10), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 (R10)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_2x8
@@ -102711,116 +102711,116 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R10)(R8*2), Y8
+	VPBROADCASTW (R10)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R10)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x4
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x4
 
 single_2x4:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x4:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x4
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x4:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y5, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTQ (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTQ (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VDIVPS       Y5, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPBROADCASTQ (R10), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTQ (R10)(SI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -102917,116 +102917,116 @@ prefetch_2x2:
 	MOVQ       (SP), R8
 
 prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x2
 
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VPBROADCASTW (R10)(R8*2), Y8
+	VPBROADCASTW (R10)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x2:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R10)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x2
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x2
 
 single_2x2:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x2:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x2
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x2:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y5, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTD (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTD (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VDIVPS       Y5, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPBROADCASTD (R10), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTD (R10)(SI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -103120,113 +103120,113 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R10)(R8*2), Y7
+	VPBROADCASTW (R10)(R8*2), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VBROADCASTI128 (R10)(R8*2), Y7
+	VBROADCASTI128 (R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R10)(R8*2), Y7
+	VFMADD231PS    Y7, Y6, Y4
+	VBROADCASTI128 16(R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 16(R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
+	VFMADD231PS    Y7, Y6, Y5
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_1x1
-	VADDPS         Y6, Y5, Y5
+	VADDPS         Y5, Y4, Y4
 	CMPQ           R8, 16(SP)
 	JGT            tail_1x1
 
 single_1x1:
-	VBROADCASTI128 (R10)(R8*2), Y7
+	VBROADCASTI128 (R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
+	VFMADD231PS    Y7, Y6, Y4
 	ADDQ           $0x08, R8
 
 tail_1x1:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_1x1
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y7
+	VBROADCASTI128 (R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
+	VMULPS         Y7, Y6, Y5
+	VANDPS         32(SP), Y5, Y5
+	VADDPS         Y5, Y4, Y4
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_1x1:
-	VCMPPS       $0x00, Y2, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VCMPPS       $0x00, Y2, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -103419,13 +103419,9 @@ prefetch_4x8:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R11), Y8
+	VPBROADCASTW (R10), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VXORPS       X9, X9, X9
+	VXORPS       X7, X7, X7
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
@@ -103433,67 +103429,71 @@ prefetch_4x8:
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R12)(R8*2), Y12
-	VPSHUFB      Y1, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y9
+	VPBROADCASTW (R12)(R8*2), Y10
+	VPSHUFB      Y1, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y7
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X11, X11, X11
+	VXORPS X9, X9, X9
 
 group_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y10, Y12, Y9
-	VBROADCASTI128 16(R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y10, Y12, Y11
+	VBROADCASTI128 (R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y8, Y10, Y9
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_4x8
-	VADDPS         Y11, Y9, Y9
+	VADDPS         Y9, Y7, Y7
 	CMPQ           R8, 16(SP)
 	JGT            tail_4x8
 
 single_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y10, Y12, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y8, Y10, Y7
 	ADDQ           $0x08, R8
 
 tail_4x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_4x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VMULPS         Y10, Y12, Y11
-	VANDPS         32(SP), Y11, Y11
-	VADDPS         Y11, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VMULPS         Y8, Y10, Y9
+	VANDPS         32(SP), Y9, Y9
+	VADDPS         Y9, Y7, Y7
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y9, Y9, Y11
-	VADDPS     Y11, Y9, Y9
-	VPSHUFD    $0x4e, Y9, Y11
-	VADDPS     Y11, Y9, Y9
-	VPSHUFD    $0xb1, Y9, Y11
-	VADDPS     Y11, Y9, Y9
+	VPERM2F128 $0x01, Y7, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VPSHUFD    $0x4e, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y9
+	VADDPS     Y9, Y7, Y7
 
 summed_4x8:
-	VCMPPS       $0x00, Y2, Y9, Y10
+	VPBROADCASTW (R10), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VPBROADCASTW (R11), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x00, Y2, Y7, Y10
 	VBROADCASTSS (R13), Y11
 	VBROADCASTSS (R14), Y12
-	VDIVPS       Y9, Y12, Y9
-	VBLENDVPS    Y10, Y11, Y9, Y9
+	VDIVPS       Y7, Y12, Y12
+	VBLENDVPS    Y10, Y11, Y12, Y10
+	VMULPS       Y10, Y9, Y9
 	VMULPS       Y9, Y8, Y8
-	VMULPS       Y8, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VADDPS       Y7, Y4, Y4
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y7, Y6, Y6
+	VADDPS       Y8, Y3, Y3
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -103618,13 +103618,9 @@ prefetch_2x8:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y6
+	VPBROADCASTW (R10), Y6
 	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VXORPS       X7, X7, X7
+	VXORPS       X5, X5, X5
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
@@ -103632,65 +103628,69 @@ prefetch_2x8:
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R12)(R8*2), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X9, X9, X9
+	VXORPS X7, X7, X7
 
 group_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y9
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x8
-	VADDPS         Y9, Y7, Y7
+	VADDPS         Y7, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x8
 
 single_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
 	ADDQ           $0x08, R8
 
 tail_2x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VMULPS         Y8, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y7, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y9
-	VADDPS     Y9, Y7, Y7
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
 
 summed_2x8:
-	VCMPPS       $0x00, Y2, Y7, Y8
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R11), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VCMPPS       $0x00, Y2, Y5, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
+	VDIVPS       Y5, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
 	VMULPS       Y7, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -103807,13 +103807,9 @@ prefetch_2x4:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y6
+	VPBROADCASTW (R10), Y6
 	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VXORPS       X7, X7, X7
+	VXORPS       X5, X5, X5
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
@@ -103821,65 +103817,69 @@ prefetch_2x4:
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R12)(R8*2), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X9, X9, X9
+	VXORPS X7, X7, X7
 
 group_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y9
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x4
-	VADDPS         Y9, Y7, Y7
+	VADDPS         Y7, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x4
 
 single_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
 	ADDQ           $0x08, R8
 
 tail_2x4:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x4
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VMULPS         Y8, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y7, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y9
-	VADDPS     Y9, Y7, Y7
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
 
 summed_2x4:
-	VCMPPS       $0x00, Y2, Y7, Y8
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R11), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VCMPPS       $0x00, Y2, Y5, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
+	VDIVPS       Y5, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
 	VMULPS       Y7, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -103996,13 +103996,9 @@ prefetch_2x2:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y6
+	VPBROADCASTW (R10), Y6
 	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VXORPS       X7, X7, X7
+	VXORPS       X5, X5, X5
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
@@ -104010,65 +104006,69 @@ prefetch_2x2:
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X9, X9, X9
+	VXORPS X7, X7, X7
 
 group_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y9
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x2
-	VADDPS         Y9, Y7, Y7
+	VADDPS         Y7, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x2
 
 single_2x2:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
 	ADDQ           $0x08, R8
 
 tail_2x2:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x2
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VMULPS         Y8, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y7, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y9
-	VADDPS     Y9, Y7, Y7
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
 
 summed_2x2:
-	VCMPPS       $0x00, Y2, Y7, Y8
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R11), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VCMPPS       $0x00, Y2, Y5, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
+	VDIVPS       Y5, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
 	VMULPS       Y7, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -104182,13 +104182,9 @@ prefetch_1x1:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R11), Y5
+	VPBROADCASTW (R10), Y5
 	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
@@ -104196,64 +104192,68 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y5, Y7, Y4
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y5, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_1x1
-	VADDPS         Y8, Y6, Y6
+	VADDPS         Y6, Y4, Y4
 	CMPQ           R8, 16(SP)
 	JGT            tail_1x1
 
 single_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y5, Y7, Y4
 	ADDQ           $0x08, R8
 
 tail_1x1:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_1x1
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y7, Y9, Y8
-	VANDPS         32(SP), Y8, Y8
-	VADDPS         Y8, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VMULPS         Y5, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y4, Y4
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_1x1:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R10), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -104425,11 +104425,9 @@ prefetch_1x1:
 	MOVL         (R13)(CX*4), R13
 	IMULQ        296(AX), R13
 	ADDQ         120(SP), R13
-	VPBROADCASTW (R10), Y5
+	VPBROADCASTW (R11), Y5
 	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
@@ -104437,82 +104435,18 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R9)(DI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R9)(DI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
 	JGT    single_1x1
-	VXORPS X8, X8, X8
-
-group_1x1:
-	VBROADCASTI128 (R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	VBROADCASTI128 16(R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y8
-	ADDQ           $0x10, DI
-	CMPQ           DI, 24(SP)
-	JLE            group_1x1
-	VADDPS         Y8, Y6, Y6
-	CMPQ           DI, 16(SP)
-	JGT            tail_1x1
-
-single_1x1:
-	VBROADCASTI128 (R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	ADDQ           $0x08, DI
-
-tail_1x1:
-	CMPQ           DI, 8(SP)
-	JEQ            reduce_1x1
-	MOVQ           16(SP), DI
-	VBROADCASTI128 (R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y7, Y9, Y8
-	VANDPS         32(SP), Y8, Y8
-	VADDPS         Y8, Y6, Y6
-
-reduce_1x1:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-
-summed_1x1:
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VBROADCASTSS (R12), Y8
-	VBROADCASTSS (R13), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), DI
-	CMPQ         DI, 16(SP)
-	JLE          across_1x1_2
-
-short_1x1_2:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1_2
-	VPBROADCASTW (R9)(DI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VFMADD231PS  Y5, Y7, Y4
-	INCQ         DI
-	JMP          short_1x1_2
-
-across_1x1_2:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x1_2
 	VXORPS X6, X6, X6
 
-group_1x1_2:
+group_1x1:
 	VBROADCASTI128 (R9)(DI*2), Y7
 	VPSHUFB        Y1, Y7, Y7
 	VFMADD231PS    Y5, Y7, Y4
@@ -104521,20 +104455,20 @@ group_1x1_2:
 	VFMADD231PS    Y5, Y7, Y6
 	ADDQ           $0x10, DI
 	CMPQ           DI, 24(SP)
-	JLE            group_1x1_2
+	JLE            group_1x1
 	VADDPS         Y6, Y4, Y4
 	CMPQ           DI, 16(SP)
-	JGT            tail_1x1_2
+	JGT            tail_1x1
 
-single_1x1_2:
+single_1x1:
 	VBROADCASTI128 (R9)(DI*2), Y7
 	VPSHUFB        Y1, Y7, Y7
 	VFMADD231PS    Y5, Y7, Y4
 	ADDQ           $0x08, DI
 
-tail_1x1_2:
+tail_1x1:
 	CMPQ           DI, 8(SP)
-	JEQ            reduce_1x1_2
+	JEQ            reduce_1x1
 	MOVQ           16(SP), DI
 	VBROADCASTI128 (R9)(DI*2), Y7
 	VPSHUFB        Y1, Y7, Y7
@@ -104542,7 +104476,7 @@ tail_1x1_2:
 	VANDPS         32(SP), Y6, Y6
 	VADDPS         Y6, Y4, Y4
 
-reduce_1x1_2:
+reduce_1x1:
 	VPERM2F128 $0x01, Y4, Y4, Y6
 	VADDPS     Y6, Y4, Y4
 	VPSHUFD    $0x4e, Y4, Y6
@@ -104550,8 +104484,74 @@ reduce_1x1_2:
 	VPSHUFD    $0xb1, Y4, Y6
 	VADDPS     Y6, Y4, Y4
 
+summed_1x1:
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y4, Y7
+	VBROADCASTSS (R12), Y8
+	VBROADCASTSS (R13), Y9
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VXORPS       X5, X5, X5
+	MOVQ         (SP), DI
+	CMPQ         DI, 16(SP)
+	JLE          across_1x1_2
+
+short_1x1_2:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x1_2
+	VPBROADCASTW (R9)(DI*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
+	INCQ         DI
+	JMP          short_1x1_2
+
+across_1x1_2:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x1_2
+	VXORPS X7, X7, X7
+
+group_1x1_2:
+	VBROADCASTI128 (R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
+	ADDQ           $0x10, DI
+	CMPQ           DI, 24(SP)
+	JLE            group_1x1_2
+	VADDPS         Y7, Y5, Y5
+	CMPQ           DI, 16(SP)
+	JGT            tail_1x1_2
+
+single_1x1_2:
+	VBROADCASTI128 (R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	ADDQ           $0x08, DI
+
+tail_1x1_2:
+	CMPQ           DI, 8(SP)
+	JEQ            reduce_1x1_2
+	MOVQ           16(SP), DI
+	VBROADCASTI128 (R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
+
+reduce_1x1_2:
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+
 summed_1x1_2:
-	VADDPS Y4, Y3, Y3
+	VADDPS Y5, Y3, Y3
 	INCQ   CX
 	CMPQ   CX, DX
 	JLT    edge_1x1
@@ -107072,7 +107072,7 @@ edge_1x1:
 // func map_d_additive_goss_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·map_d_additive_goss_bf16_int32_avx2(SB), NOSPLIT, $8-8
-	// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge
+	// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -107148,8 +107148,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        (R10), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y2
 	VBROADCASTI128 16(R8), Y7
@@ -107159,8 +107159,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        32(R10), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y3
 	VBROADCASTI128 32(R8), Y7
@@ -107170,8 +107170,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        64(R10), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y4
 	VBROADCASTI128 (R8)(SI*2), Y7
@@ -107181,8 +107181,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        (R10)(SI*4), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y5
 	ADDQ           232(AX), R10
@@ -107237,8 +107237,8 @@ edge_2x8:
 	VADDPS         Y6, Y5, Y5
 	VCMPPS         $0x11, Y5, Y0, Y5
 	VMOVUPS        (R10), Y6
-	VANDNPS        Y6, Y5, Y7
-	VMULPS         Y4, Y7, Y7
+	VMULPS         Y4, Y6, Y7
+	VANDNPS        Y7, Y5, Y7
 	VANDPS         Y6, Y5, Y5
 	VADDPS         Y5, Y7, Y2
 	VBROADCASTI128 (R8)(SI*2), Y5
@@ -107248,8 +107248,8 @@ edge_2x8:
 	VADDPS         Y6, Y5, Y5
 	VCMPPS         $0x11, Y5, Y0, Y5
 	VMOVUPS        (R10)(SI*4), Y6
-	VANDNPS        Y6, Y5, Y7
-	VMULPS         Y4, Y7, Y7
+	VMULPS         Y4, Y6, Y7
+	VANDNPS        Y7, Y5, Y7
 	VANDPS         Y6, Y5, Y5
 	VADDPS         Y5, Y7, Y3
 	ADDQ           232(AX), R10
@@ -107300,8 +107300,8 @@ edge_2x4:
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y5
 	VMOVUPS      (R10), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y5, Y7
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y7, Y2
 	VPBROADCASTQ (R8)(SI*2), Y5
@@ -107311,8 +107311,8 @@ edge_2x4:
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y5
 	VMOVUPS      (R10)(SI*4), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y5, Y7
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y7, Y3
 	ADDQ         232(AX), R10
@@ -107354,8 +107354,8 @@ edge_2x2:
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y5
 	VMOVSD       (R10), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y5, Y7
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y7, Y2
 	VPBROADCASTD (R8)(SI*2), Y5
@@ -107365,8 +107365,8 @@ edge_2x2:
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y5
 	VMOVSD       (R10)(SI*4), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y5, Y7
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y7, Y3
 	ADDQ         232(AX), R10
@@ -107405,8 +107405,8 @@ edge_1x1:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VBROADCASTSS (R10), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -107422,7 +107422,7 @@ edge_1x1:
 // func map_d_additive_biased_ggoss_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·map_d_additive_biased_ggoss_bf16_int32_avx2(SB), NOSPLIT, $32-8
-	// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge
+	// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -107519,14 +107519,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        (R11), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        (R11), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y3
 	VBROADCASTI128 16(R8), Y8
 	VPSHUFB        Y1, Y8, Y8
@@ -107537,14 +107538,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        32(R11), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        32(R11), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y4
 	VBROADCASTI128 32(R8), Y8
 	VPSHUFB        Y1, Y8, Y8
@@ -107555,14 +107557,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        64(R11), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        64(R11), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y5
 	VBROADCASTI128 (R8)(SI*2), Y8
 	VPSHUFB        Y1, Y8, Y8
@@ -107573,14 +107576,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        (R11)(SI*4), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        (R11)(SI*4), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y6
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
@@ -107648,14 +107652,15 @@ edge_2x8:
 	VADDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y6, Y6
 	VCMPPS         $0x11, Y6, Y0, Y7
-	VMOVUPS        (R11), Y8
-	VANDPS         Y8, Y7, Y9
 	VCMPPS         $0x00, Y2, Y6, Y6
-	VANDNPS        Y8, Y7, Y7
-	VANDNPS        Y7, Y6, Y8
-	VMULPS         Y5, Y8, Y8
-	VANDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y8, Y6
+	VMOVUPS        (R11), Y8
+	VMULPS         Y5, Y8, Y9
+	VANDNPS        Y9, Y6, Y9
+	VANDNPS        Y9, Y7, Y9
+	VANDPS         Y8, Y6, Y6
+	VANDNPS        Y6, Y7, Y6
+	VANDPS         Y8, Y7, Y7
+	VADDPS         Y7, Y6, Y6
 	VADDPS         Y6, Y9, Y3
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y1, Y6, Y6
@@ -107666,14 +107671,15 @@ edge_2x8:
 	VADDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y6, Y6
 	VCMPPS         $0x11, Y6, Y0, Y7
-	VMOVUPS        (R11)(SI*4), Y8
-	VANDPS         Y8, Y7, Y9
 	VCMPPS         $0x00, Y2, Y6, Y6
-	VANDNPS        Y8, Y7, Y7
-	VANDNPS        Y7, Y6, Y8
-	VMULPS         Y5, Y8, Y8
-	VANDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y8, Y6
+	VMOVUPS        (R11)(SI*4), Y8
+	VMULPS         Y5, Y8, Y9
+	VANDNPS        Y9, Y6, Y9
+	VANDNPS        Y9, Y7, Y9
+	VANDPS         Y8, Y6, Y6
+	VANDNPS        Y6, Y7, Y6
+	VANDPS         Y8, Y7, Y7
+	VADDPS         Y7, Y6, Y6
 	VADDPS         Y6, Y9, Y4
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
@@ -107737,14 +107743,15 @@ edge_2x4:
 	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVUPS      (R11), X8
-	VANDPS       Y8, Y7, Y9
 	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
+	VMOVUPS      (R11), X8
+	VMULPS       Y5, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VANDNPS      Y9, Y7, Y9
+	VANDPS       Y8, Y6, Y6
+	VANDNPS      Y6, Y7, Y6
+	VANDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y9, Y3
 	VPBROADCASTQ (R8)(SI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
@@ -107755,14 +107762,15 @@ edge_2x4:
 	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVUPS      (R11)(SI*4), X8
-	VANDPS       Y8, Y7, Y9
 	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
+	VMOVUPS      (R11)(SI*4), X8
+	VMULPS       Y5, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VANDNPS      Y9, Y7, Y9
+	VANDPS       Y8, Y6, Y6
+	VANDNPS      Y6, Y7, Y6
+	VANDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y9, Y4
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -107817,14 +107825,15 @@ edge_2x2:
 	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVSD       (R11), X8
-	VANDPS       Y8, Y7, Y9
 	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
+	VMOVSD       (R11), X8
+	VMULPS       Y5, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VANDNPS      Y9, Y7, Y9
+	VANDPS       Y8, Y6, Y6
+	VANDNPS      Y6, Y7, Y6
+	VANDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y9, Y3
 	VPBROADCASTD (R8)(SI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
@@ -107835,14 +107844,15 @@ edge_2x2:
 	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVSD       (R11)(SI*4), X8
-	VANDPS       Y8, Y7, Y9
 	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
+	VMOVSD       (R11)(SI*4), X8
+	VMULPS       Y5, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VANDNPS      Y9, Y7, Y9
+	VANDPS       Y8, Y6, Y6
+	VANDNPS      Y6, Y7, Y6
+	VANDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y9, Y4
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -107893,14 +107903,15 @@ edge_1x1:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VBROADCASTSS (R11), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y2, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VBROADCASTSS (R11), Y7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12

@@ -75416,122 +75416,122 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X8, X8, X8
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X7, X7, X7
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R12)(R8*2), Y10
+	VPBROADCASTW (R12)(R8*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VPBROADCASTW (R10)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
-	VPBROADCASTW (R10)(R8*2), Y11
-	VPSHUFB      Y1, Y11, Y11
-	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X9, X9, X9
+	VXORPS X8, X8, X8
 
 group_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
+	VBROADCASTI128 (R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y10
+	VFMADD231PS    Y10, Y9, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 16(R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 16(R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y9
+	VFMADD231PS    Y10, Y9, Y8
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_4x8
-	VADDPS         Y9, Y8, Y8
+	VADDPS         Y8, Y7, Y7
 	CMPQ           R8, 16(SP)
 	JGT            tail_4x8
 
 single_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
+	VBROADCASTI128 (R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
+	VFMADD231PS    Y10, Y9, Y7
 	ADDQ           $0x08, R8
 
 tail_4x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_4x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
+	VBROADCASTI128 (R12)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R10)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R10)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VMULPS         Y11, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y8, Y8
+	VMULPS         Y10, Y9, Y8
+	VANDPS         32(SP), Y8, Y8
+	VADDPS         Y8, Y7, Y7
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y8, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0xb1, Y8, Y9
-	VADDPS     Y9, Y8, Y8
+	VPERM2F128 $0x01, Y7, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0x4e, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y8
+	VADDPS     Y8, Y7, Y7
 
 summed_4x8:
-	VCMPPS         $0x00, Y2, Y8, Y9
+	VPBROADCASTW   (R11), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y7, Y9
 	VBROADCASTSS   (R13), Y10
 	VBROADCASTSS   (R14), Y11
-	VDIVPS         Y8, Y11, Y8
-	VBLENDVPS      Y9, Y10, Y8, Y8
-	VMULPS         Y8, Y7, Y7
-	VBROADCASTI128 (R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 16(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 32(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R10)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
+	VDIVPS         Y7, Y11, Y11
+	VBLENDVPS      Y9, Y10, Y11, Y9
+	VMULPS         Y9, Y8, Y8
+	VBROADCASTI128 (R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y3
+	VBROADCASTI128 16(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y4
+	VBROADCASTI128 32(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y5
+	VBROADCASTI128 (R10)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y6
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_4x8
@@ -75636,116 +75636,116 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R12)(R8*2), Y8
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x8
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x8
 
 single_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x8:
-	VCMPPS         $0x00, Y2, Y6, Y7
+	VPBROADCASTW   (R11), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x00, Y2, Y5, Y7
 	VBROADCASTSS   (R13), Y8
 	VBROADCASTSS   (R14), Y9
-	VDIVPS         Y6, Y9, Y6
-	VBLENDVPS      Y7, Y8, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R10)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
+	VDIVPS         Y5, Y9, Y9
+	VBLENDVPS      Y7, Y8, Y9, Y7
+	VMULPS         Y7, Y6, Y6
+	VBROADCASTI128 (R10), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 (R10)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_2x8
@@ -75842,116 +75842,116 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R12)(R8*2), Y8
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R10)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x4
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x4
 
 single_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x4:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x4
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R10)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R10)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x4:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y5, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTQ (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTQ (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VDIVPS       Y5, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPBROADCASTQ (R10), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTQ (R10)(SI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -76045,113 +76045,113 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R12)(R8*2), Y7
+	VPBROADCASTW (R12)(R8*2), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R10)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y7
+	VBROADCASTI128 (R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R12)(R8*2), Y7
+	VFMADD231PS    Y7, Y6, Y4
+	VBROADCASTI128 16(R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 16(R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
+	VFMADD231PS    Y7, Y6, Y5
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_1x1
-	VADDPS         Y6, Y5, Y5
+	VADDPS         Y5, Y4, Y4
 	CMPQ           R8, 16(SP)
 	JGT            tail_1x1
 
 single_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y7
+	VBROADCASTI128 (R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
+	VFMADD231PS    Y7, Y6, Y4
 	ADDQ           $0x08, R8
 
 tail_1x1:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_1x1
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y7
+	VBROADCASTI128 (R12)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R10)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R10)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
+	VMULPS         Y7, Y6, Y5
+	VANDPS         32(SP), Y5, Y5
+	VADDPS         Y5, Y4, Y4
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_1x1:
-	VCMPPS       $0x00, Y2, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VCMPPS       $0x00, Y2, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -76319,122 +76319,122 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X8, X8, X8
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X7, X7, X7
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R10)(R8*2), Y10
+	VPBROADCASTW (R10)(R8*2), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VPBROADCASTW (R12)(R8*2), Y10
 	VPSHUFB      Y1, Y10, Y10
-	VPBROADCASTW (R12)(R8*2), Y11
-	VPSHUFB      Y1, Y11, Y11
-	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y10, Y9, Y7
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X9, X9, X9
+	VXORPS X8, X8, X8
 
 group_4x8:
-	VBROADCASTI128 (R10)(R8*2), Y10
+	VBROADCASTI128 (R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
-	VBROADCASTI128 16(R10)(R8*2), Y10
+	VFMADD231PS    Y10, Y9, Y7
+	VBROADCASTI128 16(R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 16(R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 16(R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y9
+	VFMADD231PS    Y10, Y9, Y8
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_4x8
-	VADDPS         Y9, Y8, Y8
+	VADDPS         Y8, Y7, Y7
 	CMPQ           R8, 16(SP)
 	JGT            tail_4x8
 
 single_4x8:
-	VBROADCASTI128 (R10)(R8*2), Y10
+	VBROADCASTI128 (R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VFMADD231PS    Y11, Y10, Y8
+	VFMADD231PS    Y10, Y9, Y7
 	ADDQ           $0x08, R8
 
 tail_4x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_4x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y10
+	VBROADCASTI128 (R10)(R8*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
 	VPSHUFB        Y1, Y10, Y10
-	VBROADCASTI128 (R12)(R8*2), Y11
-	VPSHUFB        Y1, Y11, Y11
-	VMULPS         Y11, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y8, Y8
+	VMULPS         Y10, Y9, Y8
+	VANDPS         32(SP), Y8, Y8
+	VADDPS         Y8, Y7, Y7
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y8, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y9
-	VADDPS     Y9, Y8, Y8
-	VPSHUFD    $0xb1, Y8, Y9
-	VADDPS     Y9, Y8, Y8
+	VPERM2F128 $0x01, Y7, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0x4e, Y7, Y8
+	VADDPS     Y8, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y8
+	VADDPS     Y8, Y7, Y7
 
 summed_4x8:
-	VCMPPS         $0x00, Y2, Y8, Y9
+	VPBROADCASTW   (R11), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VCMPPS         $0x00, Y2, Y7, Y9
 	VBROADCASTSS   (R13), Y10
 	VBROADCASTSS   (R14), Y11
-	VDIVPS         Y8, Y11, Y8
-	VBLENDVPS      Y9, Y10, Y8, Y8
-	VMULPS         Y8, Y7, Y7
-	VBROADCASTI128 (R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 16(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 32(R10), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y5
-	VBROADCASTI128 (R10)(SI*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y7, Y8, Y6
+	VDIVPS         Y7, Y11, Y11
+	VBLENDVPS      Y9, Y10, Y11, Y9
+	VMULPS         Y9, Y8, Y8
+	VBROADCASTI128 (R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y3
+	VBROADCASTI128 16(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y4
+	VBROADCASTI128 32(R10), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y5
+	VBROADCASTI128 (R10)(SI*2), Y9
+	VPSHUFB        Y1, Y9, Y9
+	VFMADD231PS    Y8, Y9, Y6
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_4x8
@@ -76539,116 +76539,116 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R10)(R8*2), Y8
+	VPBROADCASTW (R10)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x8:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R10)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x8
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x8
 
 single_2x8:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x8:
-	VCMPPS         $0x00, Y2, Y6, Y7
+	VPBROADCASTW   (R11), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VCMPPS         $0x00, Y2, Y5, Y7
 	VBROADCASTSS   (R13), Y8
 	VBROADCASTSS   (R14), Y9
-	VDIVPS         Y6, Y9, Y6
-	VBLENDVPS      Y7, Y8, Y6, Y6
-	VMULPS         Y6, Y5, Y5
-	VBROADCASTI128 (R10), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y3
-	VBROADCASTI128 (R10)(SI*2), Y6
-	VPSHUFB        Y1, Y6, Y6
-	VFMADD231PS    Y5, Y6, Y4
+	VDIVPS         Y5, Y9, Y9
+	VBLENDVPS      Y7, Y8, Y9, Y7
+	VMULPS         Y7, Y6, Y6
+	VBROADCASTI128 (R10), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTI128 (R10)(SI*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y6, Y7, Y4
 	INCQ           CX
 	CMPQ           CX, DX
 	JLT            edge_2x8
@@ -76745,116 +76745,116 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VXORPS       X6, X6, X6
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X5, X5, X5
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R10)(R8*2), Y8
+	VPBROADCASTW (R10)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y8, Y7, Y5
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X7, X7, X7
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
-	VBROADCASTI128 16(R10)(R8*2), Y8
+	VFMADD231PS    Y8, Y7, Y5
+	VBROADCASTI128 16(R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y7
+	VFMADD231PS    Y8, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x4
-	VADDPS         Y7, Y6, Y6
+	VADDPS         Y6, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x4
 
 single_2x4:
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y9, Y8, Y6
+	VFMADD231PS    Y8, Y7, Y5
 	ADDQ           $0x08, R8
 
 tail_2x4:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x4
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y8
+	VBROADCASTI128 (R10)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
 	VPSHUFB        Y1, Y8, Y8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y9, Y8, Y7
-	VANDPS         32(SP), Y7, Y7
-	VADDPS         Y7, Y6, Y6
+	VMULPS         Y8, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y5, Y5
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
+	VPERM2F128 $0x01, Y5, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y6
+	VADDPS     Y6, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y6
+	VADDPS     Y6, Y5, Y5
 
 summed_2x4:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y5, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPBROADCASTQ (R10), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VPBROADCASTQ (R10)(SI*2), Y6
-	VPSHUFB      Y1, Y6, Y6
-	VFMADD231PS  Y5, Y6, Y4
+	VDIVPS       Y5, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VPBROADCASTQ (R10), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VPBROADCASTQ (R10)(SI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -76948,113 +76948,113 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R10)(R8*2), Y7
+	VPBROADCASTW (R10)(R8*2), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
 	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VBROADCASTI128 (R10)(R8*2), Y7
+	VBROADCASTI128 (R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
-	VBROADCASTI128 16(R10)(R8*2), Y7
+	VFMADD231PS    Y7, Y6, Y4
+	VBROADCASTI128 16(R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 16(R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y6
+	VFMADD231PS    Y7, Y6, Y5
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_1x1
-	VADDPS         Y6, Y5, Y5
+	VADDPS         Y5, Y4, Y4
 	CMPQ           R8, 16(SP)
 	JGT            tail_1x1
 
 single_1x1:
-	VBROADCASTI128 (R10)(R8*2), Y7
+	VBROADCASTI128 (R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VFMADD231PS    Y8, Y7, Y5
+	VFMADD231PS    Y7, Y6, Y4
 	ADDQ           $0x08, R8
 
 tail_1x1:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_1x1
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R10)(R8*2), Y7
+	VBROADCASTI128 (R10)(R8*2), Y6
+	VPSHUFB        Y1, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
 	VPSHUFB        Y1, Y7, Y7
-	VBROADCASTI128 (R12)(R8*2), Y8
-	VPSHUFB        Y1, Y8, Y8
-	VMULPS         Y8, Y7, Y6
-	VANDPS         32(SP), Y6, Y6
-	VADDPS         Y6, Y5, Y5
+	VMULPS         Y7, Y6, Y5
+	VANDPS         32(SP), Y5, Y5
+	VADDPS         Y5, Y4, Y4
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_1x1:
-	VCMPPS       $0x00, Y2, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VCMPPS       $0x00, Y2, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -77242,13 +77242,9 @@ prefetch_4x8:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VPBROADCASTW (R11), Y8
+	VPBROADCASTW (R10), Y8
 	VPSHUFB      Y1, Y8, Y8
-	VPBROADCASTW (R10), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VXORPS       X9, X9, X9
+	VXORPS       X7, X7, X7
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
@@ -77256,67 +77252,71 @@ prefetch_4x8:
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R12)(R8*2), Y12
-	VPSHUFB      Y1, Y12, Y12
-	VFMADD231PS  Y10, Y12, Y9
+	VPBROADCASTW (R12)(R8*2), Y10
+	VPSHUFB      Y1, Y10, Y10
+	VFMADD231PS  Y8, Y10, Y7
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X11, X11, X11
+	VXORPS X9, X9, X9
 
 group_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y10, Y12, Y9
-	VBROADCASTI128 16(R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y10, Y12, Y11
+	VBROADCASTI128 (R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 16(R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y8, Y10, Y9
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_4x8
-	VADDPS         Y11, Y9, Y9
+	VADDPS         Y9, Y7, Y7
 	CMPQ           R8, 16(SP)
 	JGT            tail_4x8
 
 single_4x8:
-	VBROADCASTI128 (R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VFMADD231PS    Y10, Y12, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VFMADD231PS    Y8, Y10, Y7
 	ADDQ           $0x08, R8
 
 tail_4x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_4x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y12
-	VPSHUFB        Y1, Y12, Y12
-	VMULPS         Y10, Y12, Y11
-	VANDPS         32(SP), Y11, Y11
-	VADDPS         Y11, Y9, Y9
+	VBROADCASTI128 (R12)(R8*2), Y10
+	VPSHUFB        Y1, Y10, Y10
+	VMULPS         Y8, Y10, Y9
+	VANDPS         32(SP), Y9, Y9
+	VADDPS         Y9, Y7, Y7
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y9, Y9, Y11
-	VADDPS     Y11, Y9, Y9
-	VPSHUFD    $0x4e, Y9, Y11
-	VADDPS     Y11, Y9, Y9
-	VPSHUFD    $0xb1, Y9, Y11
-	VADDPS     Y11, Y9, Y9
+	VPERM2F128 $0x01, Y7, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VPSHUFD    $0x4e, Y7, Y9
+	VADDPS     Y9, Y7, Y7
+	VPSHUFD    $0xb1, Y7, Y9
+	VADDPS     Y9, Y7, Y7
 
 summed_4x8:
-	VCMPPS       $0x00, Y2, Y9, Y10
+	VPBROADCASTW (R10), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VPBROADCASTW (R11), Y9
+	VPSHUFB      Y1, Y9, Y9
+	VCMPPS       $0x00, Y2, Y7, Y10
 	VBROADCASTSS (R13), Y11
 	VBROADCASTSS (R14), Y12
-	VDIVPS       Y9, Y12, Y9
-	VBLENDVPS    Y10, Y11, Y9, Y9
+	VDIVPS       Y7, Y12, Y12
+	VBLENDVPS    Y10, Y11, Y12, Y10
+	VMULPS       Y10, Y9, Y9
 	VMULPS       Y9, Y8, Y8
-	VMULPS       Y8, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VADDPS       Y7, Y4, Y4
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y7, Y6, Y6
+	VADDPS       Y8, Y3, Y3
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -77441,13 +77441,9 @@ prefetch_2x8:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y6
+	VPBROADCASTW (R10), Y6
 	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VXORPS       X7, X7, X7
+	VXORPS       X5, X5, X5
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
@@ -77455,65 +77451,69 @@ prefetch_2x8:
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R12)(R8*2), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X9, X9, X9
+	VXORPS X7, X7, X7
 
 group_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y9
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x8
-	VADDPS         Y9, Y7, Y7
+	VADDPS         Y7, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x8
 
 single_2x8:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
 	ADDQ           $0x08, R8
 
 tail_2x8:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x8
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VMULPS         Y8, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y7, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y9
-	VADDPS     Y9, Y7, Y7
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
 
 summed_2x8:
-	VCMPPS       $0x00, Y2, Y7, Y8
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R11), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VCMPPS       $0x00, Y2, Y5, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
+	VDIVPS       Y5, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
 	VMULPS       Y7, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -77630,13 +77630,9 @@ prefetch_2x4:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y5
-	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y6
+	VPBROADCASTW (R10), Y6
 	VPSHUFB      Y1, Y6, Y6
-	VPBROADCASTW (R10), Y8
-	VPSHUFB      Y1, Y8, Y8
-	VXORPS       X7, X7, X7
+	VXORPS       X5, X5, X5
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
@@ -77644,65 +77640,69 @@ prefetch_2x4:
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R12)(R8*2), Y10
-	VPSHUFB      Y1, Y10, Y10
-	VFMADD231PS  Y8, Y10, Y7
+	VPBROADCASTW (R12)(R8*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X9, X9, X9
+	VXORPS X7, X7, X7
 
 group_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
-	VBROADCASTI128 16(R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y9
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_2x4
-	VADDPS         Y9, Y7, Y7
+	VADDPS         Y7, Y5, Y5
 	CMPQ           R8, 16(SP)
 	JGT            tail_2x4
 
 single_2x4:
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VFMADD231PS    Y8, Y10, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
 	ADDQ           $0x08, R8
 
 tail_2x4:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_2x4
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y10
-	VPSHUFB        Y1, Y10, Y10
-	VMULPS         Y8, Y10, Y9
-	VANDPS         32(SP), Y9, Y9
-	VADDPS         Y9, Y7, Y7
+	VBROADCASTI128 (R12)(R8*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y7, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y9
-	VADDPS     Y9, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y9
-	VADDPS     Y9, Y7, Y7
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
 
 summed_2x4:
-	VCMPPS       $0x00, Y2, Y7, Y8
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VPBROADCASTW (R11), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VCMPPS       $0x00, Y2, Y5, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
+	VDIVPS       Y5, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
 	VMULPS       Y7, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y4, Y4
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -77816,13 +77816,9 @@ prefetch_1x1:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VPSHUFB      Y1, Y4, Y4
-	VPBROADCASTW (R11), Y5
+	VPBROADCASTW (R10), Y5
 	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R10), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
@@ -77830,64 +77826,68 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R12)(R8*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	VBROADCASTI128 16(R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y8
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y5, Y7, Y4
+	VBROADCASTI128 16(R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y5, Y7, Y6
 	ADDQ           $0x10, R8
 	CMPQ           R8, 24(SP)
 	JLE            group_1x1
-	VADDPS         Y8, Y6, Y6
+	VADDPS         Y6, Y4, Y4
 	CMPQ           R8, 16(SP)
 	JGT            tail_1x1
 
 single_1x1:
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VFMADD231PS    Y5, Y7, Y4
 	ADDQ           $0x08, R8
 
 tail_1x1:
 	CMPQ           R8, 8(SP)
 	JEQ            reduce_1x1
 	MOVQ           16(SP), R8
-	VBROADCASTI128 (R12)(R8*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y7, Y9, Y8
-	VANDPS         32(SP), Y8, Y8
-	VADDPS         Y8, Y6, Y6
+	VBROADCASTI128 (R12)(R8*2), Y7
+	VPSHUFB        Y1, Y7, Y7
+	VMULPS         Y5, Y7, Y6
+	VANDPS         32(SP), Y6, Y6
+	VADDPS         Y6, Y4, Y4
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_1x1:
-	VCMPPS       $0x00, Y2, Y6, Y7
+	VPBROADCASTW (R10), Y5
+	VPSHUFB      Y1, Y5, Y5
+	VPBROADCASTW (R11), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -78059,11 +78059,9 @@ prefetch_1x1:
 	MOVQ         (R13)(CX*8), R13
 	IMULQ        296(AX), R13
 	ADDQ         120(SP), R13
-	VPBROADCASTW (R10), Y5
+	VPBROADCASTW (R11), Y5
 	VPSHUFB      Y1, Y5, Y5
-	VPBROADCASTW (R11), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
@@ -78071,82 +78069,18 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R9)(DI*2), Y9
-	VPSHUFB      Y1, Y9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R9)(DI*2), Y7
+	VPSHUFB      Y1, Y7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         DI
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
 	JGT    single_1x1
-	VXORPS X8, X8, X8
-
-group_1x1:
-	VBROADCASTI128 (R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	VBROADCASTI128 16(R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y8
-	ADDQ           $0x10, DI
-	CMPQ           DI, 24(SP)
-	JLE            group_1x1
-	VADDPS         Y8, Y6, Y6
-	CMPQ           DI, 16(SP)
-	JGT            tail_1x1
-
-single_1x1:
-	VBROADCASTI128 (R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VFMADD231PS    Y7, Y9, Y6
-	ADDQ           $0x08, DI
-
-tail_1x1:
-	CMPQ           DI, 8(SP)
-	JEQ            reduce_1x1
-	MOVQ           16(SP), DI
-	VBROADCASTI128 (R9)(DI*2), Y9
-	VPSHUFB        Y1, Y9, Y9
-	VMULPS         Y7, Y9, Y8
-	VANDPS         32(SP), Y8, Y8
-	VADDPS         Y8, Y6, Y6
-
-reduce_1x1:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-
-summed_1x1:
-	VCMPPS       $0x00, Y2, Y6, Y7
-	VBROADCASTSS (R12), Y8
-	VBROADCASTSS (R13), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), DI
-	CMPQ         DI, 16(SP)
-	JLE          across_1x1_2
-
-short_1x1_2:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1_2
-	VPBROADCASTW (R9)(DI*2), Y7
-	VPSHUFB      Y1, Y7, Y7
-	VFMADD231PS  Y5, Y7, Y4
-	INCQ         DI
-	JMP          short_1x1_2
-
-across_1x1_2:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x1_2
 	VXORPS X6, X6, X6
 
-group_1x1_2:
+group_1x1:
 	VBROADCASTI128 (R9)(DI*2), Y7
 	VPSHUFB        Y1, Y7, Y7
 	VFMADD231PS    Y5, Y7, Y4
@@ -78155,20 +78089,20 @@ group_1x1_2:
 	VFMADD231PS    Y5, Y7, Y6
 	ADDQ           $0x10, DI
 	CMPQ           DI, 24(SP)
-	JLE            group_1x1_2
+	JLE            group_1x1
 	VADDPS         Y6, Y4, Y4
 	CMPQ           DI, 16(SP)
-	JGT            tail_1x1_2
+	JGT            tail_1x1
 
-single_1x1_2:
+single_1x1:
 	VBROADCASTI128 (R9)(DI*2), Y7
 	VPSHUFB        Y1, Y7, Y7
 	VFMADD231PS    Y5, Y7, Y4
 	ADDQ           $0x08, DI
 
-tail_1x1_2:
+tail_1x1:
 	CMPQ           DI, 8(SP)
-	JEQ            reduce_1x1_2
+	JEQ            reduce_1x1
 	MOVQ           16(SP), DI
 	VBROADCASTI128 (R9)(DI*2), Y7
 	VPSHUFB        Y1, Y7, Y7
@@ -78176,7 +78110,7 @@ tail_1x1_2:
 	VANDPS         32(SP), Y6, Y6
 	VADDPS         Y6, Y4, Y4
 
-reduce_1x1_2:
+reduce_1x1:
 	VPERM2F128 $0x01, Y4, Y4, Y6
 	VADDPS     Y6, Y4, Y4
 	VPSHUFD    $0x4e, Y4, Y6
@@ -78184,8 +78118,74 @@ reduce_1x1_2:
 	VPSHUFD    $0xb1, Y4, Y6
 	VADDPS     Y6, Y4, Y4
 
+summed_1x1:
+	VPBROADCASTW (R10), Y6
+	VPSHUFB      Y1, Y6, Y6
+	VCMPPS       $0x00, Y2, Y4, Y7
+	VBROADCASTSS (R12), Y8
+	VBROADCASTSS (R13), Y9
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
+	VXORPS       X5, X5, X5
+	MOVQ         (SP), DI
+	CMPQ         DI, 16(SP)
+	JLE          across_1x1_2
+
+short_1x1_2:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x1_2
+	VPBROADCASTW (R9)(DI*2), Y8
+	VPSHUFB      Y1, Y8, Y8
+	VFMADD231PS  Y6, Y8, Y5
+	INCQ         DI
+	JMP          short_1x1_2
+
+across_1x1_2:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x1_2
+	VXORPS X7, X7, X7
+
+group_1x1_2:
+	VBROADCASTI128 (R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	VBROADCASTI128 16(R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y7
+	ADDQ           $0x10, DI
+	CMPQ           DI, 24(SP)
+	JLE            group_1x1_2
+	VADDPS         Y7, Y5, Y5
+	CMPQ           DI, 16(SP)
+	JGT            tail_1x1_2
+
+single_1x1_2:
+	VBROADCASTI128 (R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VFMADD231PS    Y6, Y8, Y5
+	ADDQ           $0x08, DI
+
+tail_1x1_2:
+	CMPQ           DI, 8(SP)
+	JEQ            reduce_1x1_2
+	MOVQ           16(SP), DI
+	VBROADCASTI128 (R9)(DI*2), Y8
+	VPSHUFB        Y1, Y8, Y8
+	VMULPS         Y6, Y8, Y7
+	VANDPS         32(SP), Y7, Y7
+	VADDPS         Y7, Y5, Y5
+
+reduce_1x1_2:
+	VPERM2F128 $0x01, Y5, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0x4e, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+	VPSHUFD    $0xb1, Y5, Y7
+	VADDPS     Y7, Y5, Y5
+
 summed_1x1_2:
-	VADDPS Y4, Y3, Y3
+	VADDPS Y5, Y3, Y3
 	INCQ   CX
 	CMPQ   CX, DX
 	JLT    edge_1x1
@@ -79546,7 +79546,7 @@ edge_1x1:
 // func map_d_additive_goss_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·map_d_additive_goss_bf16_int64_avx2(SB), NOSPLIT, $8-8
-	// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge
+	// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -79617,8 +79617,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        (R10), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y2
 	VBROADCASTI128 16(R8), Y7
@@ -79628,8 +79628,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        32(R10), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y3
 	VBROADCASTI128 32(R8), Y7
@@ -79639,8 +79639,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        64(R10), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y4
 	VBROADCASTI128 (R8)(SI*2), Y7
@@ -79650,8 +79650,8 @@ edge_4x8:
 	VADDPS         Y8, Y7, Y7
 	VCMPPS         $0x11, Y7, Y0, Y7
 	VMOVUPS        (R10)(SI*4), Y8
-	VANDNPS        Y8, Y7, Y9
-	VMULPS         Y6, Y9, Y9
+	VMULPS         Y6, Y8, Y9
+	VANDNPS        Y9, Y7, Y9
 	VANDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y9, Y5
 	ADDQ           232(AX), R10
@@ -79706,8 +79706,8 @@ edge_2x8:
 	VADDPS         Y6, Y5, Y5
 	VCMPPS         $0x11, Y5, Y0, Y5
 	VMOVUPS        (R10), Y6
-	VANDNPS        Y6, Y5, Y7
-	VMULPS         Y4, Y7, Y7
+	VMULPS         Y4, Y6, Y7
+	VANDNPS        Y7, Y5, Y7
 	VANDPS         Y6, Y5, Y5
 	VADDPS         Y5, Y7, Y2
 	VBROADCASTI128 (R8)(SI*2), Y5
@@ -79717,8 +79717,8 @@ edge_2x8:
 	VADDPS         Y6, Y5, Y5
 	VCMPPS         $0x11, Y5, Y0, Y5
 	VMOVUPS        (R10)(SI*4), Y6
-	VANDNPS        Y6, Y5, Y7
-	VMULPS         Y4, Y7, Y7
+	VMULPS         Y4, Y6, Y7
+	VANDNPS        Y7, Y5, Y7
 	VANDPS         Y6, Y5, Y5
 	VADDPS         Y5, Y7, Y3
 	ADDQ           232(AX), R10
@@ -79769,8 +79769,8 @@ edge_2x4:
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y5
 	VMOVUPS      (R10), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y5, Y7
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y7, Y2
 	VPBROADCASTQ (R8)(SI*2), Y5
@@ -79780,8 +79780,8 @@ edge_2x4:
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y5
 	VMOVUPS      (R10)(SI*4), X6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
+	VMULPS       Y4, Y6, Y7
+	VANDNPS      Y7, Y5, Y7
 	VANDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y7, Y3
 	ADDQ         232(AX), R10
@@ -79820,8 +79820,8 @@ edge_1x1:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VBROADCASTSS (R10), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -79837,7 +79837,7 @@ edge_1x1:
 // func map_d_additive_biased_ggoss_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·map_d_additive_biased_ggoss_bf16_int64_avx2(SB), NOSPLIT, $32-8
-	// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge
+	// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -79929,14 +79929,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        (R11), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        (R11), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y3
 	VBROADCASTI128 16(R8), Y8
 	VPSHUFB        Y1, Y8, Y8
@@ -79947,14 +79948,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        32(R11), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        32(R11), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y4
 	VBROADCASTI128 32(R8), Y8
 	VPSHUFB        Y1, Y8, Y8
@@ -79965,14 +79967,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        64(R11), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        64(R11), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y5
 	VBROADCASTI128 (R8)(SI*2), Y8
 	VPSHUFB        Y1, Y8, Y8
@@ -79983,14 +79986,15 @@ edge_4x8:
 	VADDPS         Y10, Y9, Y9
 	VADDPS         Y9, Y8, Y8
 	VCMPPS         $0x11, Y8, Y0, Y9
-	VMOVUPS        (R11)(SI*4), Y10
-	VANDPS         Y10, Y9, Y11
 	VCMPPS         $0x00, Y2, Y8, Y8
-	VANDNPS        Y10, Y9, Y9
-	VANDNPS        Y9, Y8, Y10
-	VMULPS         Y7, Y10, Y10
-	VANDPS         Y9, Y8, Y8
-	VADDPS         Y8, Y10, Y8
+	VMOVUPS        (R11)(SI*4), Y10
+	VMULPS         Y7, Y10, Y11
+	VANDNPS        Y11, Y8, Y11
+	VANDNPS        Y11, Y9, Y11
+	VANDPS         Y10, Y8, Y8
+	VANDNPS        Y8, Y9, Y8
+	VANDPS         Y10, Y9, Y9
+	VADDPS         Y9, Y8, Y8
 	VADDPS         Y8, Y11, Y6
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
@@ -80058,14 +80062,15 @@ edge_2x8:
 	VADDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y6, Y6
 	VCMPPS         $0x11, Y6, Y0, Y7
-	VMOVUPS        (R11), Y8
-	VANDPS         Y8, Y7, Y9
 	VCMPPS         $0x00, Y2, Y6, Y6
-	VANDNPS        Y8, Y7, Y7
-	VANDNPS        Y7, Y6, Y8
-	VMULPS         Y5, Y8, Y8
-	VANDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y8, Y6
+	VMOVUPS        (R11), Y8
+	VMULPS         Y5, Y8, Y9
+	VANDNPS        Y9, Y6, Y9
+	VANDNPS        Y9, Y7, Y9
+	VANDPS         Y8, Y6, Y6
+	VANDNPS        Y6, Y7, Y6
+	VANDPS         Y8, Y7, Y7
+	VADDPS         Y7, Y6, Y6
 	VADDPS         Y6, Y9, Y3
 	VBROADCASTI128 (R8)(SI*2), Y6
 	VPSHUFB        Y1, Y6, Y6
@@ -80076,14 +80081,15 @@ edge_2x8:
 	VADDPS         Y8, Y7, Y7
 	VADDPS         Y7, Y6, Y6
 	VCMPPS         $0x11, Y6, Y0, Y7
-	VMOVUPS        (R11)(SI*4), Y8
-	VANDPS         Y8, Y7, Y9
 	VCMPPS         $0x00, Y2, Y6, Y6
-	VANDNPS        Y8, Y7, Y7
-	VANDNPS        Y7, Y6, Y8
-	VMULPS         Y5, Y8, Y8
-	VANDPS         Y7, Y6, Y6
-	VADDPS         Y6, Y8, Y6
+	VMOVUPS        (R11)(SI*4), Y8
+	VMULPS         Y5, Y8, Y9
+	VANDNPS        Y9, Y6, Y9
+	VANDNPS        Y9, Y7, Y9
+	VANDPS         Y8, Y6, Y6
+	VANDNPS        Y6, Y7, Y6
+	VANDPS         Y8, Y7, Y7
+	VADDPS         Y7, Y6, Y6
 	VADDPS         Y6, Y9, Y4
 	ADDQ           264(AX), R11
 	ADDQ           296(AX), R12
@@ -80147,14 +80153,15 @@ edge_2x4:
 	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVUPS      (R11), X8
-	VANDPS       Y8, Y7, Y9
 	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
+	VMOVUPS      (R11), X8
+	VMULPS       Y5, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VANDNPS      Y9, Y7, Y9
+	VANDPS       Y8, Y6, Y6
+	VANDNPS      Y6, Y7, Y6
+	VANDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y9, Y3
 	VPBROADCASTQ (R8)(SI*2), Y6
 	VPSHUFB      Y1, Y6, Y6
@@ -80165,14 +80172,15 @@ edge_2x4:
 	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y7
-	VMOVUPS      (R11)(SI*4), X8
-	VANDPS       Y8, Y7, Y9
 	VCMPPS       $0x00, Y2, Y6, Y6
-	VANDNPS      Y8, Y7, Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
-	VANDPS       Y7, Y6, Y6
-	VADDPS       Y6, Y8, Y6
+	VMOVUPS      (R11)(SI*4), X8
+	VMULPS       Y5, Y8, Y9
+	VANDNPS      Y9, Y6, Y9
+	VANDNPS      Y9, Y7, Y9
+	VANDPS       Y8, Y6, Y6
+	VANDNPS      Y6, Y7, Y6
+	VANDPS       Y8, Y7, Y7
+	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y9, Y4
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -80223,14 +80231,15 @@ edge_1x1:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VBROADCASTSS (R11), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y2, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VBROADCASTSS (R11), Y7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12

@@ -96451,110 +96451,110 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R12)(R8*2), Y9
+	VPBROADCASTW (R12)(R8*2), Y8
+	VCVTPH2PS    X8, Y8
+	VPBROADCASTW (R10)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
-	VPBROADCASTW (R10)(R8*2), Y10
-	VCVTPH2PS    X10, Y10
-	VFMADD231PS  Y10, Y9, Y7
+	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X8, X8, X8
+	VXORPS X7, X7, X7
 
 group_4x8:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VCVTPH2PS   (R10)(R8*2), Y10
-	VFMADD231PS Y10, Y9, Y7
-	VCVTPH2PS   16(R12)(R8*2), Y9
-	VCVTPH2PS   16(R10)(R8*2), Y10
-	VFMADD231PS Y10, Y9, Y8
+	VCVTPH2PS   (R12)(R8*2), Y8
+	VCVTPH2PS   (R10)(R8*2), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VCVTPH2PS   16(R12)(R8*2), Y8
+	VCVTPH2PS   16(R10)(R8*2), Y9
+	VFMADD231PS Y9, Y8, Y7
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x8
-	VADDPS      Y8, Y7, Y7
+	VADDPS      Y7, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x8
 
 single_4x8:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VCVTPH2PS   (R10)(R8*2), Y10
-	VFMADD231PS Y10, Y9, Y7
+	VCVTPH2PS   (R12)(R8*2), Y8
+	VCVTPH2PS   (R10)(R8*2), Y9
+	VFMADD231PS Y9, Y8, Y6
 	ADDQ        $0x08, R8
 
 tail_4x8:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_4x8
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y9
-	VCVTPH2PS (R10)(R8*2), Y10
-	VMULPS    Y10, Y9, Y8
-	VANDPS    32(SP), Y8, Y8
-	VADDPS    Y8, Y7, Y7
+	VCVTPH2PS (R12)(R8*2), Y8
+	VCVTPH2PS (R10)(R8*2), Y9
+	VMULPS    Y9, Y8, Y7
+	VANDPS    32(SP), Y7, Y7
+	VADDPS    Y7, Y6, Y6
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y7, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y8
-	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y7
+	VADDPS     Y7, Y6, Y6
 
 summed_4x8:
-	VCMPPS       $0x00, Y1, Y7, Y8
+	VPBROADCASTW (R11), Y7
+	VCVTPH2PS    X7, Y7
+	VCMPPS       $0x00, Y1, Y6, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VCVTPH2PS    (R10), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VCVTPH2PS    16(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VCVTPH2PS    32(R10), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VCVTPH2PS    (R10)(SI*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
+	VDIVPS       Y6, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
+	VCVTPH2PS    (R10), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VCVTPH2PS    16(R10), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VCVTPH2PS    32(R10), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VCVTPH2PS    (R10)(SI*2), Y8
+	VFMADD231PS  Y7, Y8, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -96658,106 +96658,106 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R12)(R8*2), Y7
+	VPBROADCASTW (R12)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x8:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VCVTPH2PS   16(R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VCVTPH2PS   (R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R12)(R8*2), Y6
+	VCVTPH2PS   16(R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x8
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x8
 
 single_2x8:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VCVTPH2PS   (R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x8:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x8
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y7
-	VCVTPH2PS (R10)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
+	VCVTPH2PS (R12)(R8*2), Y6
+	VCVTPH2PS (R10)(R8*2), Y7
+	VMULPS    Y7, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y4, Y4
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCVTPH2PS    (R10), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VCVTPH2PS    (R10)(SI*2), Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VCVTPH2PS    (R10), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    (R10)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -96853,108 +96853,108 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R12)(R8*2), Y7
+	VPBROADCASTW (R12)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x4:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VCVTPH2PS   16(R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VCVTPH2PS   (R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R12)(R8*2), Y6
+	VCVTPH2PS   16(R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VCVTPH2PS   (R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x4:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x4
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y7
-	VCVTPH2PS (R10)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
+	VCVTPH2PS (R12)(R8*2), Y6
+	VCVTPH2PS (R10)(R8*2), Y7
+	VMULPS    Y7, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x4:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTQ (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTQ (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTQ (R10)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -97050,108 +97050,108 @@ prefetch_2x2:
 	MOVQ       (SP), R8
 
 prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x2
 
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y7
+	VPBROADCASTW (R12)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VPBROADCASTW (R10)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R10)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VCVTPH2PS   16(R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VCVTPH2PS   (R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R12)(R8*2), Y6
+	VCVTPH2PS   16(R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x2
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x2
 
 single_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VCVTPH2PS   (R10)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VCVTPH2PS   (R10)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x2:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x2
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y7
-	VCVTPH2PS (R10)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
+	VCVTPH2PS (R12)(R8*2), Y6
+	VCVTPH2PS (R10)(R8*2), Y7
+	VMULPS    Y7, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y4, Y4
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x2:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTD (R10), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTD (R10)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -97244,105 +97244,105 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R12)(R8*2), Y6
+	VPBROADCASTW (R12)(R8*2), Y5
+	VCVTPH2PS    X5, Y5
+	VPBROADCASTW (R10)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R10)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x1:
-	VCVTPH2PS   (R12)(R8*2), Y6
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VCVTPH2PS   16(R12)(R8*2), Y6
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y5
+	VCVTPH2PS   (R12)(R8*2), Y5
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VFMADD231PS Y6, Y5, Y3
+	VCVTPH2PS   16(R12)(R8*2), Y5
+	VCVTPH2PS   16(R10)(R8*2), Y6
+	VFMADD231PS Y6, Y5, Y4
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y5, Y4, Y4
+	VADDPS      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VCVTPH2PS   (R12)(R8*2), Y6
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   (R12)(R8*2), Y5
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VFMADD231PS Y6, Y5, Y3
 	ADDQ        $0x08, R8
 
 tail_1x1:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_1x1
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y6
-	VCVTPH2PS (R10)(R8*2), Y7
-	VMULPS    Y7, Y6, Y5
-	VANDPS    32(SP), Y5, Y5
-	VADDPS    Y5, Y4, Y4
+	VCVTPH2PS (R12)(R8*2), Y5
+	VCVTPH2PS (R10)(R8*2), Y6
+	VMULPS    Y6, Y5, Y4
+	VANDPS    32(SP), Y4, Y4
+	VADDPS    Y4, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y4
+	VADDPS     Y4, Y3, Y3
 
 summed_1x1:
-	VCMPPS       $0x00, Y1, Y4, Y5
+	VPBROADCASTW (R11), Y4
+	VCVTPH2PS    X4, Y4
+	VCMPPS       $0x00, Y1, Y3, Y5
 	VBROADCASTSS (R13), Y6
 	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y2
+	VDIVPS       Y3, Y7, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VMULPS       Y5, Y4, Y4
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VFMADD231PS  Y4, Y5, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -97514,110 +97514,110 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R10)(R8*2), Y9
+	VPBROADCASTW (R10)(R8*2), Y8
+	VCVTPH2PS    X8, Y8
+	VPBROADCASTW (R12)(R8*2), Y9
 	VCVTPH2PS    X9, Y9
-	VPBROADCASTW (R12)(R8*2), Y10
-	VCVTPH2PS    X10, Y10
-	VFMADD231PS  Y10, Y9, Y7
+	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X8, X8, X8
+	VXORPS X7, X7, X7
 
 group_4x8:
-	VCVTPH2PS   (R10)(R8*2), Y9
-	VCVTPH2PS   (R12)(R8*2), Y10
-	VFMADD231PS Y10, Y9, Y7
-	VCVTPH2PS   16(R10)(R8*2), Y9
-	VCVTPH2PS   16(R12)(R8*2), Y10
-	VFMADD231PS Y10, Y9, Y8
+	VCVTPH2PS   (R10)(R8*2), Y8
+	VCVTPH2PS   (R12)(R8*2), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VCVTPH2PS   16(R10)(R8*2), Y8
+	VCVTPH2PS   16(R12)(R8*2), Y9
+	VFMADD231PS Y9, Y8, Y7
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x8
-	VADDPS      Y8, Y7, Y7
+	VADDPS      Y7, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x8
 
 single_4x8:
-	VCVTPH2PS   (R10)(R8*2), Y9
-	VCVTPH2PS   (R12)(R8*2), Y10
-	VFMADD231PS Y10, Y9, Y7
+	VCVTPH2PS   (R10)(R8*2), Y8
+	VCVTPH2PS   (R12)(R8*2), Y9
+	VFMADD231PS Y9, Y8, Y6
 	ADDQ        $0x08, R8
 
 tail_4x8:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_4x8
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y9
-	VCVTPH2PS (R12)(R8*2), Y10
-	VMULPS    Y10, Y9, Y8
-	VANDPS    32(SP), Y8, Y8
-	VADDPS    Y8, Y7, Y7
+	VCVTPH2PS (R10)(R8*2), Y8
+	VCVTPH2PS (R12)(R8*2), Y9
+	VMULPS    Y9, Y8, Y7
+	VANDPS    32(SP), Y7, Y7
+	VADDPS    Y7, Y6, Y6
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y7, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y8
-	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y7
+	VADDPS     Y7, Y6, Y6
 
 summed_4x8:
-	VCMPPS       $0x00, Y1, Y7, Y8
+	VPBROADCASTW (R11), Y7
+	VCVTPH2PS    X7, Y7
+	VCMPPS       $0x00, Y1, Y6, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VCVTPH2PS    (R10), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VCVTPH2PS    16(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VCVTPH2PS    32(R10), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VCVTPH2PS    (R10)(SI*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
+	VDIVPS       Y6, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
+	VCVTPH2PS    (R10), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VCVTPH2PS    16(R10), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VCVTPH2PS    32(R10), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VCVTPH2PS    (R10)(SI*2), Y8
+	VFMADD231PS  Y7, Y8, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -97721,106 +97721,106 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R10)(R8*2), Y7
+	VPBROADCASTW (R10)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x8:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R10)(R8*2), Y6
+	VCVTPH2PS   16(R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x8
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x8
 
 single_2x8:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x8:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x8
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y7
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
+	VCVTPH2PS (R10)(R8*2), Y6
+	VCVTPH2PS (R12)(R8*2), Y7
+	VMULPS    Y7, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y4, Y4
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCVTPH2PS    (R10), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VCVTPH2PS    (R10)(SI*2), Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VCVTPH2PS    (R10), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VCVTPH2PS    (R10)(SI*2), Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -97916,108 +97916,108 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R10)(R8*2), Y7
+	VPBROADCASTW (R10)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x4:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R10)(R8*2), Y6
+	VCVTPH2PS   16(R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x4:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x4
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y7
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
+	VCVTPH2PS (R10)(R8*2), Y6
+	VCVTPH2PS (R12)(R8*2), Y7
+	VMULPS    Y7, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x4:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTQ (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTQ (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTQ (R10), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTQ (R10)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -98113,108 +98113,108 @@ prefetch_2x2:
 	MOVQ       (SP), R8
 
 prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y4
-	VCVTPH2PS    X4, Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x2
 
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VPBROADCASTW (R10)(R8*2), Y7
+	VPBROADCASTW (R10)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x2:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
-	VCVTPH2PS   16(R10)(R8*2), Y7
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y6
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   16(R10)(R8*2), Y6
+	VCVTPH2PS   16(R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x2
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x2
 
 single_2x2:
-	VCVTPH2PS   (R10)(R8*2), Y7
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y8, Y7, Y5
+	VCVTPH2PS   (R10)(R8*2), Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x2:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x2
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y7
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y8, Y7, Y6
-	VANDPS    32(SP), Y6, Y6
-	VADDPS    Y6, Y5, Y5
+	VCVTPH2PS (R10)(R8*2), Y6
+	VCVTPH2PS (R12)(R8*2), Y7
+	VMULPS    Y7, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y4, Y4
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x2:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPBROADCASTD (R10), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VPBROADCASTD (R10)(SI*2), Y5
-	VCVTPH2PS    X5, Y5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPBROADCASTD (R10), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VPBROADCASTD (R10)(SI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -98307,105 +98307,105 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*2)
-	ADDQ         $0x20, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*2)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VPBROADCASTW (R11), Y3
-	VCVTPH2PS    X3, Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*2)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R10)(R8*2), Y6
+	VPBROADCASTW (R10)(R8*2), Y5
+	VCVTPH2PS    X5, Y5
+	VPBROADCASTW (R12)(R8*2), Y6
 	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R12)(R8*2), Y7
-	VCVTPH2PS    X7, Y7
-	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x1:
-	VCVTPH2PS   (R10)(R8*2), Y6
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
-	VCVTPH2PS   16(R10)(R8*2), Y6
-	VCVTPH2PS   16(R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y5
+	VCVTPH2PS   (R10)(R8*2), Y5
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VFMADD231PS Y6, Y5, Y3
+	VCVTPH2PS   16(R10)(R8*2), Y5
+	VCVTPH2PS   16(R12)(R8*2), Y6
+	VFMADD231PS Y6, Y5, Y4
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y5, Y4, Y4
+	VADDPS      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VCVTPH2PS   (R10)(R8*2), Y6
-	VCVTPH2PS   (R12)(R8*2), Y7
-	VFMADD231PS Y7, Y6, Y4
+	VCVTPH2PS   (R10)(R8*2), Y5
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VFMADD231PS Y6, Y5, Y3
 	ADDQ        $0x08, R8
 
 tail_1x1:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_1x1
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R10)(R8*2), Y6
-	VCVTPH2PS (R12)(R8*2), Y7
-	VMULPS    Y7, Y6, Y5
-	VANDPS    32(SP), Y5, Y5
-	VADDPS    Y5, Y4, Y4
+	VCVTPH2PS (R10)(R8*2), Y5
+	VCVTPH2PS (R12)(R8*2), Y6
+	VMULPS    Y6, Y5, Y4
+	VANDPS    32(SP), Y4, Y4
+	VADDPS    Y4, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y4
+	VADDPS     Y4, Y3, Y3
 
 summed_1x1:
-	VCMPPS       $0x00, Y1, Y4, Y5
+	VPBROADCASTW (R11), Y4
+	VCVTPH2PS    X4, Y4
+	VCMPPS       $0x00, Y1, Y3, Y5
 	VBROADCASTSS (R13), Y6
 	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VFMADD231PS  Y3, Y4, Y2
+	VDIVPS       Y3, Y7, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VMULPS       Y5, Y4, Y4
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VFMADD231PS  Y4, Y5, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -98597,13 +98597,9 @@ prefetch_4x8:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VPBROADCASTW (R11), Y7
+	VPBROADCASTW (R10), Y7
 	VCVTPH2PS    X7, Y7
-	VPBROADCASTW (R10), Y9
-	VCVTPH2PS    X9, Y9
-	VXORPS       X8, X8, X8
+	VXORPS       X6, X6, X6
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
@@ -98611,63 +98607,67 @@ prefetch_4x8:
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VPBROADCASTW (R12)(R8*2), Y11
-	VCVTPH2PS    X11, Y11
-	VFMADD231PS  Y9, Y11, Y8
+	VPBROADCASTW (R12)(R8*2), Y9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y7, Y9, Y6
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X10, X10, X10
+	VXORPS X8, X8, X8
 
 group_4x8:
-	VCVTPH2PS   (R12)(R8*2), Y11
-	VFMADD231PS Y9, Y11, Y8
-	VCVTPH2PS   16(R12)(R8*2), Y11
-	VFMADD231PS Y9, Y11, Y10
+	VCVTPH2PS   (R12)(R8*2), Y9
+	VFMADD231PS Y7, Y9, Y6
+	VCVTPH2PS   16(R12)(R8*2), Y9
+	VFMADD231PS Y7, Y9, Y8
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x8
-	VADDPS      Y10, Y8, Y8
+	VADDPS      Y8, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x8
 
 single_4x8:
-	VCVTPH2PS   (R12)(R8*2), Y11
-	VFMADD231PS Y9, Y11, Y8
+	VCVTPH2PS   (R12)(R8*2), Y9
+	VFMADD231PS Y7, Y9, Y6
 	ADDQ        $0x08, R8
 
 tail_4x8:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_4x8
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y11
-	VMULPS    Y9, Y11, Y10
-	VANDPS    32(SP), Y10, Y10
-	VADDPS    Y10, Y8, Y8
+	VCVTPH2PS (R12)(R8*2), Y9
+	VMULPS    Y7, Y9, Y8
+	VANDPS    32(SP), Y8, Y8
+	VADDPS    Y8, Y6, Y6
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y8, Y8, Y10
-	VADDPS     Y10, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y10
-	VADDPS     Y10, Y8, Y8
-	VPSHUFD    $0xb1, Y8, Y10
-	VADDPS     Y10, Y8, Y8
+	VPERM2F128 $0x01, Y6, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y8
+	VADDPS     Y8, Y6, Y6
 
 summed_4x8:
-	VCMPPS       $0x00, Y1, Y8, Y9
+	VPBROADCASTW (R10), Y7
+	VCVTPH2PS    X7, Y7
+	VPBROADCASTW (R11), Y8
+	VCVTPH2PS    X8, Y8
+	VCMPPS       $0x00, Y1, Y6, Y9
 	VBROADCASTSS (R13), Y10
 	VBROADCASTSS (R14), Y11
-	VDIVPS       Y8, Y11, Y8
-	VBLENDVPS    Y9, Y10, Y8, Y8
+	VDIVPS       Y6, Y11, Y11
+	VBLENDVPS    Y9, Y10, Y11, Y9
+	VMULPS       Y9, Y8, Y8
 	VMULPS       Y8, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
+	VADDPS       Y7, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y7, Y5, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -98791,13 +98791,9 @@ prefetch_2x8:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R11), Y5
+	VPBROADCASTW (R10), Y5
 	VCVTPH2PS    X5, Y5
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
@@ -98805,61 +98801,65 @@ prefetch_2x8:
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VPBROADCASTW (R12)(R8*2), Y9
-	VCVTPH2PS    X9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
+	VCVTPH2PS    X7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x8:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
-	VCVTPH2PS   16(R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y8
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y4
+	VCVTPH2PS   16(R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y6
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x8
-	VADDPS      Y8, Y6, Y6
+	VADDPS      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x8
 
 single_2x8:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y4
 	ADDQ        $0x08, R8
 
 tail_2x8:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x8
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y9
-	VMULPS    Y7, Y9, Y8
-	VANDPS    32(SP), Y8, Y8
-	VADDPS    Y8, Y6, Y6
+	VCVTPH2PS (R12)(R8*2), Y7
+	VMULPS    Y5, Y7, Y6
+	VANDPS    32(SP), Y6, Y6
+	VADDPS    Y6, Y4, Y4
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_2x8:
-	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VPBROADCASTW (R11), Y6
+	VCVTPH2PS    X6, Y6
+	VCMPPS       $0x00, Y1, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -98975,13 +98975,9 @@ prefetch_2x4:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R11), Y5
+	VPBROADCASTW (R10), Y5
 	VCVTPH2PS    X5, Y5
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
@@ -98989,61 +98985,65 @@ prefetch_2x4:
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VPBROADCASTW (R12)(R8*2), Y9
-	VCVTPH2PS    X9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
+	VCVTPH2PS    X7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
-	VCVTPH2PS   16(R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y8
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y4
+	VCVTPH2PS   16(R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y6
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPS      Y8, Y6, Y6
+	VADDPS      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y4
 	ADDQ        $0x08, R8
 
 tail_2x4:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x4
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y9
-	VMULPS    Y7, Y9, Y8
-	VANDPS    32(SP), Y8, Y8
-	VADDPS    Y8, Y6, Y6
+	VCVTPH2PS (R12)(R8*2), Y7
+	VMULPS    Y5, Y7, Y6
+	VANDPS    32(SP), Y6, Y6
+	VADDPS    Y6, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_2x4:
-	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VPBROADCASTW (R11), Y6
+	VCVTPH2PS    X6, Y6
+	VCMPPS       $0x00, Y1, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -99159,13 +99159,9 @@ prefetch_2x2:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y4
-	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R11), Y5
+	VPBROADCASTW (R10), Y5
 	VCVTPH2PS    X5, Y5
-	VPBROADCASTW (R10), Y7
-	VCVTPH2PS    X7, Y7
-	VXORPS       X6, X6, X6
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
@@ -99173,61 +99169,65 @@ prefetch_2x2:
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VPBROADCASTW (R12)(R8*2), Y9
-	VCVTPH2PS    X9, Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VPBROADCASTW (R12)(R8*2), Y7
+	VCVTPH2PS    X7, Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
-	VCVTPH2PS   16(R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y8
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y4
+	VCVTPH2PS   16(R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y6
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x2
-	VADDPS      Y8, Y6, Y6
+	VADDPS      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x2
 
 single_2x2:
-	VCVTPH2PS   (R12)(R8*2), Y9
-	VFMADD231PS Y7, Y9, Y6
+	VCVTPH2PS   (R12)(R8*2), Y7
+	VFMADD231PS Y5, Y7, Y4
 	ADDQ        $0x08, R8
 
 tail_2x2:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_2x2
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y9
-	VMULPS    Y7, Y9, Y8
-	VANDPS    32(SP), Y8, Y8
-	VADDPS    Y8, Y6, Y6
+	VCVTPH2PS (R12)(R8*2), Y7
+	VMULPS    Y5, Y7, Y6
+	VANDPS    32(SP), Y6, Y6
+	VADDPS    Y6, Y4, Y4
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_2x2:
-	VCMPPS       $0x00, Y1, Y6, Y7
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VPBROADCASTW (R11), Y6
+	VCVTPH2PS    X6, Y6
+	VCMPPS       $0x00, Y1, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -99340,13 +99340,9 @@ prefetch_1x1:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VPBROADCASTW (R10), Y3
-	VCVTPH2PS    X3, Y3
-	VPBROADCASTW (R11), Y4
+	VPBROADCASTW (R10), Y4
 	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R10), Y6
-	VCVTPH2PS    X6, Y6
-	VXORPS       X5, X5, X5
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
@@ -99354,60 +99350,64 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R12)(R8*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y6, Y8, Y5
+	VPBROADCASTW (R12)(R8*2), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X7, X7, X7
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	VCVTPH2PS   16(R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y7
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VFMADD231PS Y4, Y6, Y3
+	VCVTPH2PS   16(R12)(R8*2), Y6
+	VFMADD231PS Y4, Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y7, Y5, Y5
+	VADDPS      Y5, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VCVTPH2PS   (R12)(R8*2), Y8
-	VFMADD231PS Y6, Y8, Y5
+	VCVTPH2PS   (R12)(R8*2), Y6
+	VFMADD231PS Y4, Y6, Y3
 	ADDQ        $0x08, R8
 
 tail_1x1:
 	CMPQ      R8, 8(SP)
 	JEQ       reduce_1x1
 	MOVQ      16(SP), R8
-	VCVTPH2PS (R12)(R8*2), Y8
-	VMULPS    Y6, Y8, Y7
-	VANDPS    32(SP), Y7, Y7
-	VADDPS    Y7, Y5, Y5
+	VCVTPH2PS (R12)(R8*2), Y6
+	VMULPS    Y4, Y6, Y5
+	VANDPS    32(SP), Y5, Y5
+	VADDPS    Y5, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
+	VPERM2F128 $0x01, Y3, Y3, Y5
+	VADDPS     Y5, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y5
+	VADDPS     Y5, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y5
+	VADDPS     Y5, Y3, Y3
 
 summed_1x1:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VPBROADCASTW (R10), Y4
+	VCVTPH2PS    X4, Y4
+	VPBROADCASTW (R11), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y3, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
+	VDIVPS       Y3, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
 	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y2, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -99578,11 +99578,9 @@ prefetch_1x1:
 	MOVL         (R13)(CX*4), R13
 	IMULQ        296(AX), R13
 	ADDQ         120(SP), R13
-	VPBROADCASTW (R10), Y4
+	VPBROADCASTW (R11), Y4
 	VCVTPH2PS    X4, Y4
-	VPBROADCASTW (R11), Y6
-	VCVTPH2PS    X6, Y6
-	VXORPS       X5, X5, X5
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
@@ -99590,104 +99588,44 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
-	VPBROADCASTW (R9)(DI*2), Y8
-	VCVTPH2PS    X8, Y8
-	VFMADD231PS  Y6, Y8, Y5
+	VPBROADCASTW (R9)(DI*2), Y6
+	VCVTPH2PS    X6, Y6
+	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
 	JGT    single_1x1
-	VXORPS X7, X7, X7
-
-group_1x1:
-	VCVTPH2PS   (R9)(DI*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	VCVTPH2PS   16(R9)(DI*2), Y8
-	VFMADD231PS Y6, Y8, Y7
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_1x1
-	VADDPS      Y7, Y5, Y5
-	CMPQ        DI, 16(SP)
-	JGT         tail_1x1
-
-single_1x1:
-	VCVTPH2PS   (R9)(DI*2), Y8
-	VFMADD231PS Y6, Y8, Y5
-	ADDQ        $0x08, DI
-
-tail_1x1:
-	CMPQ      DI, 8(SP)
-	JEQ       reduce_1x1
-	MOVQ      16(SP), DI
-	VCVTPH2PS (R9)(DI*2), Y8
-	VMULPS    Y6, Y8, Y7
-	VANDPS    32(SP), Y7, Y7
-	VADDPS    Y7, Y5, Y5
-
-reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-
-summed_1x1:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R12), Y7
-	VBROADCASTSS (R13), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       X3, X3, X3
-	MOVQ         (SP), DI
-	CMPQ         DI, 16(SP)
-	JLE          across_1x1_2
-
-short_1x1_2:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1_2
-	VPBROADCASTW (R9)(DI*2), Y6
-	VCVTPH2PS    X6, Y6
-	VFMADD231PS  Y4, Y6, Y3
-	INCQ         DI
-	JMP          short_1x1_2
-
-across_1x1_2:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x1_2
 	VXORPS X5, X5, X5
 
-group_1x1_2:
+group_1x1:
 	VCVTPH2PS   (R9)(DI*2), Y6
 	VFMADD231PS Y4, Y6, Y3
 	VCVTPH2PS   16(R9)(DI*2), Y6
 	VFMADD231PS Y4, Y6, Y5
 	ADDQ        $0x10, DI
 	CMPQ        DI, 24(SP)
-	JLE         group_1x1_2
+	JLE         group_1x1
 	VADDPS      Y5, Y3, Y3
 	CMPQ        DI, 16(SP)
-	JGT         tail_1x1_2
+	JGT         tail_1x1
 
-single_1x1_2:
+single_1x1:
 	VCVTPH2PS   (R9)(DI*2), Y6
 	VFMADD231PS Y4, Y6, Y3
 	ADDQ        $0x08, DI
 
-tail_1x1_2:
+tail_1x1:
 	CMPQ      DI, 8(SP)
-	JEQ       reduce_1x1_2
+	JEQ       reduce_1x1
 	MOVQ      16(SP), DI
 	VCVTPH2PS (R9)(DI*2), Y6
 	VMULPS    Y4, Y6, Y5
 	VANDPS    32(SP), Y5, Y5
 	VADDPS    Y5, Y3, Y3
 
-reduce_1x1_2:
+reduce_1x1:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VADDPS     Y5, Y3, Y3
 	VPSHUFD    $0x4e, Y3, Y5
@@ -99695,8 +99633,70 @@ reduce_1x1_2:
 	VPSHUFD    $0xb1, Y3, Y5
 	VADDPS     Y5, Y3, Y3
 
+summed_1x1:
+	VPBROADCASTW (R10), Y5
+	VCVTPH2PS    X5, Y5
+	VCMPPS       $0x00, Y1, Y3, Y6
+	VBROADCASTSS (R12), Y7
+	VBROADCASTSS (R13), Y8
+	VDIVPS       Y3, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VXORPS       X4, X4, X4
+	MOVQ         (SP), DI
+	CMPQ         DI, 16(SP)
+	JLE          across_1x1_2
+
+short_1x1_2:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x1_2
+	VPBROADCASTW (R9)(DI*2), Y7
+	VCVTPH2PS    X7, Y7
+	VFMADD231PS  Y5, Y7, Y4
+	INCQ         DI
+	JMP          short_1x1_2
+
+across_1x1_2:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x1_2
+	VXORPS X6, X6, X6
+
+group_1x1_2:
+	VCVTPH2PS   (R9)(DI*2), Y7
+	VFMADD231PS Y5, Y7, Y4
+	VCVTPH2PS   16(R9)(DI*2), Y7
+	VFMADD231PS Y5, Y7, Y6
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_1x1_2
+	VADDPS      Y6, Y4, Y4
+	CMPQ        DI, 16(SP)
+	JGT         tail_1x1_2
+
+single_1x1_2:
+	VCVTPH2PS   (R9)(DI*2), Y7
+	VFMADD231PS Y5, Y7, Y4
+	ADDQ        $0x08, DI
+
+tail_1x1_2:
+	CMPQ      DI, 8(SP)
+	JEQ       reduce_1x1_2
+	MOVQ      16(SP), DI
+	VCVTPH2PS (R9)(DI*2), Y7
+	VMULPS    Y5, Y7, Y6
+	VANDPS    32(SP), Y6, Y6
+	VADDPS    Y6, Y4, Y4
+
+reduce_1x1_2:
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+
 summed_1x1_2:
-	VADDPS Y3, Y2, Y2
+	VADDPS Y4, Y2, Y2
 	INCQ   CX
 	CMPQ   CX, DX
 	JLT    edge_1x1
@@ -101626,7 +101626,7 @@ edge_1x1:
 // func map_d_additive_goss_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·map_d_additive_goss_f16_int32_avx2(SB), NOSPLIT, $8-8
-	// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge
+	// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -101699,8 +101699,8 @@ edge_4x8:
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      (R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y1
 	VCVTPH2PS    16(R8), Y6
@@ -101708,8 +101708,8 @@ edge_4x8:
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      32(R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y2
 	VCVTPH2PS    32(R8), Y6
@@ -101717,8 +101717,8 @@ edge_4x8:
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      64(R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y3
 	VCVTPH2PS    (R8)(SI*2), Y6
@@ -101726,8 +101726,8 @@ edge_4x8:
 	VADDPS       Y7, Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      (R10)(SI*4), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y4
 	ADDQ         232(AX), R10
@@ -101779,8 +101779,8 @@ edge_2x8:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y1
 	VCVTPH2PS    (R8)(SI*2), Y4
@@ -101788,8 +101788,8 @@ edge_2x8:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10)(SI*4), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -101839,8 +101839,8 @@ edge_2x4:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y1
 	VPBROADCASTQ (R8)(SI*2), Y4
@@ -101850,8 +101850,8 @@ edge_2x4:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10)(SI*4), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -101892,8 +101892,8 @@ edge_2x2:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVSD       (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y1
 	VPBROADCASTD (R8)(SI*2), Y4
@@ -101903,8 +101903,8 @@ edge_2x2:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVSD       (R10)(SI*4), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -101942,8 +101942,8 @@ edge_1x1:
 	VADDPS       Y4, Y3, Y3
 	VCMPPS       $0x11, Y3, Y0, Y3
 	VBROADCASTSS (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPS       Y2, Y5, Y5
+	VMULPS       Y2, Y4, Y5
+	VANDNPS      Y5, Y3, Y5
 	VANDPS       Y4, Y3, Y3
 	VADDPS       Y3, Y5, Y1
 	ADDQ         232(AX), R10
@@ -101959,7 +101959,7 @@ edge_1x1:
 // func map_d_additive_biased_ggoss_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·map_d_additive_biased_ggoss_f16_int32_avx2(SB), NOSPLIT, $32-8
-	// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge
+	// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -102052,14 +102052,15 @@ edge_4x8:
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y8, Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      (R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      (R11), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y2
 	VCVTPH2PS    16(R8), Y7
 	VCVTPH2PS    16(R9), Y8
@@ -102067,14 +102068,15 @@ edge_4x8:
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y8, Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      32(R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      32(R11), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y3
 	VCVTPH2PS    32(R8), Y7
 	VCVTPH2PS    32(R9), Y8
@@ -102082,14 +102084,15 @@ edge_4x8:
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y8, Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      64(R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      64(R11), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y4
 	VCVTPH2PS    (R8)(SI*2), Y7
 	VCVTPH2PS    (R9)(SI*2), Y8
@@ -102097,14 +102100,15 @@ edge_4x8:
 	VADDPS       Y9, Y8, Y8
 	VADDPS       Y8, Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      (R11)(SI*4), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      (R11)(SI*4), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y5
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -102168,14 +102172,15 @@ edge_2x8:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11), Y7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y2
 	VCVTPH2PS    (R8)(SI*2), Y5
 	VCVTPH2PS    (R9)(SI*2), Y6
@@ -102183,14 +102188,15 @@ edge_2x8:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*4), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11)(SI*4), Y7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -102253,14 +102259,15 @@ edge_2x4:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11), X7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y2
 	VPBROADCASTQ (R8)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
@@ -102271,14 +102278,15 @@ edge_2x4:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*4), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11)(SI*4), X7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -102332,14 +102340,15 @@ edge_2x2:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVSD       (R11), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVSD       (R11), X7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y2
 	VPBROADCASTD (R8)(SI*2), Y5
 	VCVTPH2PS    X5, Y5
@@ -102350,14 +102359,15 @@ edge_2x2:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVSD       (R11)(SI*4), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVSD       (R11)(SI*4), X7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -102407,14 +102417,15 @@ edge_1x1:
 	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y5
-	VBROADCASTSS (R11), Y6
-	VANDPS       Y6, Y5, Y7
 	VCMPPS       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y4
+	VBROADCASTSS (R11), Y6
+	VMULPS       Y3, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VANDNPS      Y7, Y5, Y7
+	VANDPS       Y6, Y4, Y4
+	VANDNPS      Y4, Y5, Y4
+	VANDPS       Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12

@@ -3358,12 +3358,13 @@ func sum_dlhs_dot_sv_mean_f16_int64(args *abi.Args) {
 			a := abi.Row[half.F16](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[half.F16](&args.In[1], abi.Lookup[int64](&args.In[1], p)).Float32()
 			c := abi.At[float32](&args.In[2], abi.Lookup[int64](&args.In[2], p))
-			var sum0 float32
+			t0 := b * c
+			var sum1 float32
 			for i := range args.Length {
-				sum0 += a[i].Float32() * (b * c)
+				sum1 += a[i].Float32() * t0
 			}
 			for i := range out {
-				out[i] += sum0
+				out[i] += sum1
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3424,12 +3425,13 @@ func sum_dlhs_dot_sv_max_gsgg_f16_int64(args *abi.Args) {
 			b := abi.At[int32](&args.In[1], p)
 			c := abi.Row[half.F16](&args.In[2], abi.Lookup[int64](&args.In[2], p), args.Length)
 			d := abi.At[half.F16](&args.In[3], abi.Lookup[int64](&args.In[3], p)).Float32()
-			var sum0 float32
+			t0 := a == b
+			var sum1 float32
 			for i := range args.Length {
-				sum0 += abi.Select(a == b, c[i].Float32()*d, 0)
+				sum1 += abi.Select(t0, c[i].Float32()*d, 0)
 			}
 			for i := range out {
-				out[i] += sum0
+				out[i] += sum1
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3531,12 +3533,13 @@ func sum_dlhs_dot_sv_prod_f16_int64(args *abi.Args) {
 			for i := range args.Length {
 				sum0 += a[i].Float32() * c
 			}
-			var sum1 float32
+			t1 := b * abi.Select(sum0 == 0, d, e/sum0)
+			var sum2 float32
 			for i := range args.Length {
-				sum1 += a[i].Float32() * (b * abi.Select(sum0 == 0, d, e/sum0))
+				sum2 += a[i].Float32() * t1
 			}
 			for i := range out {
-				out[i] += sum1
+				out[i] += sum2
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3596,7 +3599,7 @@ func map_additive_biased_ggos_f16_int64(args *abi.Args) {
 	}
 }
 
-// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge.
+// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge.
 func map_d_additive_goss_f16_int64(args *abi.Args) {
 	for p := args.Begin; p < args.Begin+args.Rows; p++ {
 		out := abi.Row[float32](&args.Out[0], p, args.Length)
@@ -3606,12 +3609,12 @@ func map_d_additive_goss_f16_int64(args *abi.Args) {
 		d := abi.At[float32](&args.In[3], p)
 		for i := range out {
 			t0 := 0 < a[i].Float32()+b[i].Float32()
-			out[i] = abi.Select(t0, 0, c[i])*d + abi.Select(t0, c[i], 0)
+			out[i] = abi.Select(t0, 0, c[i]*d) + abi.Select(t0, c[i], 0)
 		}
 	}
 }
 
-// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge.
+// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge.
 func map_d_additive_biased_ggoss_f16_int64(args *abi.Args) {
 	for p := args.Begin; p < args.Begin+args.Rows; p++ {
 		out := abi.Row[float32](&args.Out[0], p, args.Length)
@@ -3624,8 +3627,7 @@ func map_d_additive_biased_ggoss_f16_int64(args *abi.Args) {
 			t0 := a[i].Float32() + (b[i].Float32() + c[i].Float32())
 			t1 := 0 < t0
 			t2 := t0 == float32(math.Inf(-1))
-			t3 := abi.Select(t1, 0, d[i])
-			out[i] = abi.Select(t1, d[i], 0) + (abi.Select(t2, 0, t3)*e + abi.Select(t2, t3, 0))
+			out[i] = abi.Select(t1, 0, abi.Select(t2, 0, d[i]*e)) + (abi.Select(t1, 0, abi.Select(t2, d[i], 0)) + abi.Select(t1, d[i], 0))
 		}
 	}
 }

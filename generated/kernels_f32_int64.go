@@ -3299,12 +3299,13 @@ func sum_dlhs_dot_sv_mean_f32_int64(args *abi.Args) {
 			a := abi.Row[float32](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float32](&args.In[1], abi.Lookup[int64](&args.In[1], p))
 			c := abi.At[float32](&args.In[2], abi.Lookup[int64](&args.In[2], p))
-			var sum0 float32
+			t0 := b * c
+			var sum1 float32
 			for i := range args.Length {
-				sum0 += a[i] * (b * c)
+				sum1 += a[i] * t0
 			}
 			for i := range out {
-				out[i] += sum0
+				out[i] += sum1
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3365,12 +3366,13 @@ func sum_dlhs_dot_sv_max_gsgg_f32_int64(args *abi.Args) {
 			b := abi.At[int32](&args.In[1], p)
 			c := abi.Row[float32](&args.In[2], abi.Lookup[int64](&args.In[2], p), args.Length)
 			d := abi.At[float32](&args.In[3], abi.Lookup[int64](&args.In[3], p))
-			var sum0 float32
+			t0 := a == b
+			var sum1 float32
 			for i := range args.Length {
-				sum0 += abi.Select(a == b, c[i]*d, 0)
+				sum1 += abi.Select(t0, c[i]*d, 0)
 			}
 			for i := range out {
-				out[i] += sum0
+				out[i] += sum1
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3472,12 +3474,13 @@ func sum_dlhs_dot_sv_prod_f32_int64(args *abi.Args) {
 			for i := range args.Length {
 				sum0 += a[i] * c
 			}
-			var sum1 float32
+			t1 := b * abi.Select(sum0 == 0, d, e/sum0)
+			var sum2 float32
 			for i := range args.Length {
-				sum1 += a[i] * (b * abi.Select(sum0 == 0, d, e/sum0))
+				sum2 += a[i] * t1
 			}
 			for i := range out {
-				out[i] += sum1
+				out[i] += sum2
 			}
 		}
 		abi.FinishSum(args, out, int(end)-begin)
@@ -3537,7 +3540,7 @@ func map_additive_biased_ggos_f32_int64(args *abi.Args) {
 	}
 }
 
-// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge.
+// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge.
 func map_d_additive_goss_f32_int64(args *abi.Args) {
 	for p := args.Begin; p < args.Begin+args.Rows; p++ {
 		out := abi.Row[float32](&args.Out[0], p, args.Length)
@@ -3547,12 +3550,12 @@ func map_d_additive_goss_f32_int64(args *abi.Args) {
 		d := abi.At[float32](&args.In[3], p)
 		for i := range out {
 			t0 := 0 < a[i]+b[i]
-			out[i] = abi.Select(t0, 0, c[i])*d + abi.Select(t0, c[i], 0)
+			out[i] = abi.Select(t0, 0, c[i]*d) + abi.Select(t0, c[i], 0)
 		}
 	}
 }
 
-// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge.
+// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge.
 func map_d_additive_biased_ggoss_f32_int64(args *abi.Args) {
 	for p := args.Begin; p < args.Begin+args.Rows; p++ {
 		out := abi.Row[float32](&args.Out[0], p, args.Length)
@@ -3565,8 +3568,7 @@ func map_d_additive_biased_ggoss_f32_int64(args *abi.Args) {
 			t0 := a[i] + (b[i] + c[i])
 			t1 := 0 < t0
 			t2 := t0 == float32(math.Inf(-1))
-			t3 := abi.Select(t1, 0, d[i])
-			out[i] = abi.Select(t1, d[i], 0) + (abi.Select(t2, 0, t3)*e + abi.Select(t2, t3, 0))
+			out[i] = abi.Select(t1, 0, abi.Select(t2, 0, d[i]*e)) + (abi.Select(t1, 0, abi.Select(t2, d[i], 0)) + abi.Select(t1, d[i], 0))
 		}
 	}
 }

@@ -67516,99 +67516,99 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y6
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VBROADCASTSS (R12)(R8*4), Y9
-	VBROADCASTSS (R10)(R8*4), Y10
-	VFMADD231PS  Y10, Y9, Y7
+	VBROADCASTSS (R12)(R8*4), Y8
+	VBROADCASTSS (R10)(R8*4), Y9
+	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X8, X8, X8
+	VXORPS X7, X7, X7
 
 group_4x8:
-	VMOVUPS     (R10)(R8*4), Y9
-	VFMADD231PS (R12)(R8*4), Y9, Y7
-	VMOVUPS     32(R10)(R8*4), Y9
-	VFMADD231PS 32(R12)(R8*4), Y9, Y8
+	VMOVUPS     (R10)(R8*4), Y8
+	VFMADD231PS (R12)(R8*4), Y8, Y6
+	VMOVUPS     32(R10)(R8*4), Y8
+	VFMADD231PS 32(R12)(R8*4), Y8, Y7
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x8
-	VADDPS      Y8, Y7, Y7
+	VADDPS      Y7, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x8
 
 single_4x8:
-	VMOVUPS     (R10)(R8*4), Y9
-	VFMADD231PS (R12)(R8*4), Y9, Y7
+	VMOVUPS     (R10)(R8*4), Y8
+	VFMADD231PS (R12)(R8*4), Y8, Y6
 	ADDQ        $0x08, R8
 
 tail_4x8:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_4x8
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*4), Y9
-	VMULPS  (R12)(R8*4), Y9, Y8
-	VANDPS  32(SP), Y8, Y8
-	VADDPS  Y8, Y7, Y7
+	VMOVUPS (R10)(R8*4), Y8
+	VMULPS  (R12)(R8*4), Y8, Y7
+	VANDPS  32(SP), Y7, Y7
+	VADDPS  Y7, Y6, Y6
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y7, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y8
-	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y7
+	VADDPS     Y7, Y6, Y6
 
 summed_4x8:
-	VCMPPS       $0x00, Y1, Y7, Y8
+	VBROADCASTSS (R11), Y7
+	VCMPPS       $0x00, Y1, Y6, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  (R10), Y6, Y2
-	VFMADD231PS  32(R10), Y6, Y3
-	VFMADD231PS  64(R10), Y6, Y4
-	VFMADD231PS  (R10)(SI*4), Y6, Y5
+	VDIVPS       Y6, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
+	VFMADD231PS  (R10), Y7, Y2
+	VFMADD231PS  32(R10), Y7, Y3
+	VFMADD231PS  64(R10), Y7, Y4
+	VFMADD231PS  (R10)(SI*4), Y7, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -67712,97 +67712,97 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VBROADCASTSS (R12)(R8*4), Y7
-	VBROADCASTSS (R10)(R8*4), Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VBROADCASTSS (R12)(R8*4), Y6
+	VBROADCASTSS (R10)(R8*4), Y7
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x8:
-	VMOVUPS     (R10)(R8*4), Y7
-	VFMADD231PS (R12)(R8*4), Y7, Y5
-	VMOVUPS     32(R10)(R8*4), Y7
-	VFMADD231PS 32(R12)(R8*4), Y7, Y6
+	VMOVUPS     (R10)(R8*4), Y6
+	VFMADD231PS (R12)(R8*4), Y6, Y4
+	VMOVUPS     32(R10)(R8*4), Y6
+	VFMADD231PS 32(R12)(R8*4), Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x8
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x8
 
 single_2x8:
-	VMOVUPS     (R10)(R8*4), Y7
-	VFMADD231PS (R12)(R8*4), Y7, Y5
+	VMOVUPS     (R10)(R8*4), Y6
+	VFMADD231PS (R12)(R8*4), Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x8:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x8
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*4), Y7
-	VMULPS  (R12)(R8*4), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPS  Y6, Y5, Y5
+	VMOVUPS (R10)(R8*4), Y6
+	VMULPS  (R12)(R8*4), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VBROADCASTSS (R11), Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VFMADD231PS  (R10), Y4, Y2
-	VFMADD231PS  (R10)(SI*4), Y4, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  (R10), Y5, Y2
+	VFMADD231PS  (R10)(SI*4), Y5, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -67898,99 +67898,99 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VBROADCASTSS (R12)(R8*4), Y7
-	VBROADCASTSS (R10)(R8*4), Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VBROADCASTSS (R12)(R8*4), Y6
+	VBROADCASTSS (R10)(R8*4), Y7
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x4:
-	VMOVUPS     (R10)(R8*4), Y7
-	VFMADD231PS (R12)(R8*4), Y7, Y5
-	VMOVUPS     32(R10)(R8*4), Y7
-	VFMADD231PS 32(R12)(R8*4), Y7, Y6
+	VMOVUPS     (R10)(R8*4), Y6
+	VFMADD231PS (R12)(R8*4), Y6, Y4
+	VMOVUPS     32(R10)(R8*4), Y6
+	VFMADD231PS 32(R12)(R8*4), Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VMOVUPS     (R10)(R8*4), Y7
-	VFMADD231PS (R12)(R8*4), Y7, Y5
+	VMOVUPS     (R10)(R8*4), Y6
+	VFMADD231PS (R12)(R8*4), Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*4), Y7
-	VMULPS  (R12)(R8*4), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPS  Y6, Y5, Y5
+	VMOVUPS (R10)(R8*4), Y6
+	VMULPS  (R12)(R8*4), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x4:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VBROADCASTSS (R11), Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMOVUPS      (R10), X5
-	VFMADD231PS  Y4, Y5, Y2
-	VMOVUPS      (R10)(SI*4), X5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVUPS      (R10), X6
+	VFMADD231PS  Y5, Y6, Y2
+	VMOVUPS      (R10)(SI*4), X6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -68083,97 +68083,97 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSS (R12)(R8*4), Y6
-	VBROADCASTSS (R10)(R8*4), Y7
-	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (R12)(R8*4), Y5
+	VBROADCASTSS (R10)(R8*4), Y6
+	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x1:
-	VMOVUPS     (R10)(R8*4), Y6
-	VFMADD231PS (R12)(R8*4), Y6, Y4
-	VMOVUPS     32(R10)(R8*4), Y6
-	VFMADD231PS 32(R12)(R8*4), Y6, Y5
+	VMOVUPS     (R10)(R8*4), Y5
+	VFMADD231PS (R12)(R8*4), Y5, Y3
+	VMOVUPS     32(R10)(R8*4), Y5
+	VFMADD231PS 32(R12)(R8*4), Y5, Y4
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y5, Y4, Y4
+	VADDPS      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VMOVUPS     (R10)(R8*4), Y6
-	VFMADD231PS (R12)(R8*4), Y6, Y4
+	VMOVUPS     (R10)(R8*4), Y5
+	VFMADD231PS (R12)(R8*4), Y5, Y3
 	ADDQ        $0x08, R8
 
 tail_1x1:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_1x1
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*4), Y6
-	VMULPS  (R12)(R8*4), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
+	VMOVUPS (R10)(R8*4), Y5
+	VMULPS  (R12)(R8*4), Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPS  Y4, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y4
+	VADDPS     Y4, Y3, Y3
 
 summed_1x1:
-	VCMPPS       $0x00, Y1, Y4, Y5
+	VBROADCASTSS (R11), Y4
+	VCMPPS       $0x00, Y1, Y3, Y5
 	VBROADCASTSS (R13), Y6
 	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VFMADD231PS  Y3, Y4, Y2
+	VDIVPS       Y3, Y7, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS (R10), Y5
+	VFMADD231PS  Y4, Y5, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -68340,99 +68340,99 @@ prefetch_4x8:
 	MOVQ       (SP), R8
 
 prefetch_4x8_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y6
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x8
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x8
 
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VBROADCASTSS (R10)(R8*4), Y9
-	VBROADCASTSS (R12)(R8*4), Y10
-	VFMADD231PS  Y10, Y9, Y7
+	VBROADCASTSS (R10)(R8*4), Y8
+	VBROADCASTSS (R12)(R8*4), Y9
+	VFMADD231PS  Y9, Y8, Y6
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X8, X8, X8
+	VXORPS X7, X7, X7
 
 group_4x8:
-	VMOVUPS     (R12)(R8*4), Y9
-	VFMADD231PS (R10)(R8*4), Y9, Y7
-	VMOVUPS     32(R12)(R8*4), Y9
-	VFMADD231PS 32(R10)(R8*4), Y9, Y8
+	VMOVUPS     (R12)(R8*4), Y8
+	VFMADD231PS (R10)(R8*4), Y8, Y6
+	VMOVUPS     32(R12)(R8*4), Y8
+	VFMADD231PS 32(R10)(R8*4), Y8, Y7
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x8
-	VADDPS      Y8, Y7, Y7
+	VADDPS      Y7, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x8
 
 single_4x8:
-	VMOVUPS     (R12)(R8*4), Y9
-	VFMADD231PS (R10)(R8*4), Y9, Y7
+	VMOVUPS     (R12)(R8*4), Y8
+	VFMADD231PS (R10)(R8*4), Y8, Y6
 	ADDQ        $0x08, R8
 
 tail_4x8:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_4x8
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*4), Y9
-	VMULPS  (R10)(R8*4), Y9, Y8
-	VANDPS  32(SP), Y8, Y8
-	VADDPS  Y8, Y7, Y7
+	VMOVUPS (R12)(R8*4), Y8
+	VMULPS  (R10)(R8*4), Y8, Y7
+	VANDPS  32(SP), Y7, Y7
+	VADDPS  Y7, Y6, Y6
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y7, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y8
-	VADDPS     Y8, Y7, Y7
-	VPSHUFD    $0xb1, Y7, Y8
-	VADDPS     Y8, Y7, Y7
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y7
+	VADDPS     Y7, Y6, Y6
 
 summed_4x8:
-	VCMPPS       $0x00, Y1, Y7, Y8
+	VBROADCASTSS (R11), Y7
+	VCMPPS       $0x00, Y1, Y6, Y8
 	VBROADCASTSS (R13), Y9
 	VBROADCASTSS (R14), Y10
-	VDIVPS       Y7, Y10, Y7
-	VBLENDVPS    Y8, Y9, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  (R10), Y6, Y2
-	VFMADD231PS  32(R10), Y6, Y3
-	VFMADD231PS  64(R10), Y6, Y4
-	VFMADD231PS  (R10)(SI*4), Y6, Y5
+	VDIVPS       Y6, Y10, Y10
+	VBLENDVPS    Y8, Y9, Y10, Y8
+	VMULPS       Y8, Y7, Y7
+	VFMADD231PS  (R10), Y7, Y2
+	VFMADD231PS  32(R10), Y7, Y3
+	VFMADD231PS  64(R10), Y7, Y4
+	VFMADD231PS  (R10)(SI*4), Y7, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -68536,97 +68536,97 @@ prefetch_2x8:
 	MOVQ       (SP), R8
 
 prefetch_2x8_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x8_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x8
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x8
 
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VBROADCASTSS (R10)(R8*4), Y7
-	VBROADCASTSS (R12)(R8*4), Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VBROADCASTSS (R10)(R8*4), Y6
+	VBROADCASTSS (R12)(R8*4), Y7
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x8:
-	VMOVUPS     (R12)(R8*4), Y7
-	VFMADD231PS (R10)(R8*4), Y7, Y5
-	VMOVUPS     32(R12)(R8*4), Y7
-	VFMADD231PS 32(R10)(R8*4), Y7, Y6
+	VMOVUPS     (R12)(R8*4), Y6
+	VFMADD231PS (R10)(R8*4), Y6, Y4
+	VMOVUPS     32(R12)(R8*4), Y6
+	VFMADD231PS 32(R10)(R8*4), Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x8
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x8
 
 single_2x8:
-	VMOVUPS     (R12)(R8*4), Y7
-	VFMADD231PS (R10)(R8*4), Y7, Y5
+	VMOVUPS     (R12)(R8*4), Y6
+	VFMADD231PS (R10)(R8*4), Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x8:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x8
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*4), Y7
-	VMULPS  (R10)(R8*4), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPS  Y6, Y5, Y5
+	VMOVUPS (R12)(R8*4), Y6
+	VMULPS  (R10)(R8*4), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x8:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VBROADCASTSS (R11), Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VFMADD231PS  (R10), Y4, Y2
-	VFMADD231PS  (R10)(SI*4), Y4, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VFMADD231PS  (R10), Y5, Y2
+	VFMADD231PS  (R10)(SI*4), Y5, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -68722,99 +68722,99 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VBROADCASTSS (R10)(R8*4), Y7
-	VBROADCASTSS (R12)(R8*4), Y8
-	VFMADD231PS  Y8, Y7, Y5
+	VBROADCASTSS (R10)(R8*4), Y6
+	VBROADCASTSS (R12)(R8*4), Y7
+	VFMADD231PS  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x4:
-	VMOVUPS     (R12)(R8*4), Y7
-	VFMADD231PS (R10)(R8*4), Y7, Y5
-	VMOVUPS     32(R12)(R8*4), Y7
-	VFMADD231PS 32(R10)(R8*4), Y7, Y6
+	VMOVUPS     (R12)(R8*4), Y6
+	VFMADD231PS (R10)(R8*4), Y6, Y4
+	VMOVUPS     32(R12)(R8*4), Y6
+	VFMADD231PS 32(R10)(R8*4), Y6, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPS      Y6, Y5, Y5
+	VADDPS      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VMOVUPS     (R12)(R8*4), Y7
-	VFMADD231PS (R10)(R8*4), Y7, Y5
+	VMOVUPS     (R12)(R8*4), Y6
+	VFMADD231PS (R10)(R8*4), Y6, Y4
 	ADDQ        $0x08, R8
 
 tail_2x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*4), Y7
-	VMULPS  (R10)(R8*4), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPS  Y6, Y5, Y5
+	VMOVUPS (R12)(R8*4), Y6
+	VMULPS  (R10)(R8*4), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPS     Y6, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y6
-	VADDPS     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
 
 summed_2x4:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VBROADCASTSS (R11), Y5
+	VCMPPS       $0x00, Y1, Y4, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VMOVUPS      (R10), X5
-	VFMADD231PS  Y4, Y5, Y2
-	VMOVUPS      (R10)(SI*4), X5
-	VFMADD231PS  Y4, Y5, Y3
+	VDIVPS       Y4, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVUPS      (R10), X6
+	VFMADD231PS  Y5, Y6, Y2
+	VMOVUPS      (R10)(SI*4), X6
+	VFMADD231PS  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -68907,97 +68907,97 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*4)
-	ADDQ         $0x10, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*4)
-	MOVQ         240(AX), R12
-	MOVQ         (R12)(CX*8), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVQ         (R13)(CX*8), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVQ         (BX)(CX*8), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVQ         (R14)(CX*8), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSS (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*4)
+	MOVQ       240(AX), R12
+	MOVQ       (R12)(CX*8), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVQ       (R13)(CX*8), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVQ       (R14)(CX*8), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSS (R10)(R8*4), Y6
-	VBROADCASTSS (R12)(R8*4), Y7
-	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (R10)(R8*4), Y5
+	VBROADCASTSS (R12)(R8*4), Y6
+	VFMADD231PS  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x1:
-	VMOVUPS     (R12)(R8*4), Y6
-	VFMADD231PS (R10)(R8*4), Y6, Y4
-	VMOVUPS     32(R12)(R8*4), Y6
-	VFMADD231PS 32(R10)(R8*4), Y6, Y5
+	VMOVUPS     (R12)(R8*4), Y5
+	VFMADD231PS (R10)(R8*4), Y5, Y3
+	VMOVUPS     32(R12)(R8*4), Y5
+	VFMADD231PS 32(R10)(R8*4), Y5, Y4
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y5, Y4, Y4
+	VADDPS      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VMOVUPS     (R12)(R8*4), Y6
-	VFMADD231PS (R10)(R8*4), Y6, Y4
+	VMOVUPS     (R12)(R8*4), Y5
+	VFMADD231PS (R10)(R8*4), Y5, Y3
 	ADDQ        $0x08, R8
 
 tail_1x1:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_1x1
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*4), Y6
-	VMULPS  (R10)(R8*4), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
+	VMOVUPS (R12)(R8*4), Y5
+	VMULPS  (R10)(R8*4), Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPS  Y4, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y4
+	VADDPS     Y4, Y3, Y3
 
 summed_1x1:
-	VCMPPS       $0x00, Y1, Y4, Y5
+	VBROADCASTSS (R11), Y4
+	VCMPPS       $0x00, Y1, Y3, Y5
 	VBROADCASTSS (R13), Y6
 	VBROADCASTSS (R14), Y7
-	VDIVPS       Y4, Y7, Y4
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS (R10), Y4
-	VFMADD231PS  Y3, Y4, Y2
+	VDIVPS       Y3, Y7, Y7
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS (R10), Y5
+	VFMADD231PS  Y4, Y5, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -69184,10 +69184,8 @@ prefetch_4x8:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSS (R10), Y6
-	VBROADCASTSS (R11), Y7
-	VBROADCASTSS (R10), Y9
-	VXORPS       X8, X8, X8
+	VBROADCASTSS (R10), Y7
+	VXORPS       X6, X6, X6
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x8
@@ -69195,58 +69193,60 @@ prefetch_4x8:
 short_4x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x8
-	VBROADCASTSS (R12)(R8*4), Y11
-	VFMADD231PS  Y9, Y11, Y8
+	VBROADCASTSS (R12)(R8*4), Y9
+	VFMADD231PS  Y7, Y9, Y6
 	INCQ         R8
 	JMP          short_4x8
 
 across_4x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x8
-	VXORPS X10, X10, X10
+	VXORPS X8, X8, X8
 
 group_4x8:
-	VFMADD231PS (R12)(R8*4), Y9, Y8
-	VFMADD231PS 32(R12)(R8*4), Y9, Y10
+	VFMADD231PS (R12)(R8*4), Y7, Y6
+	VFMADD231PS 32(R12)(R8*4), Y7, Y8
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x8
-	VADDPS      Y10, Y8, Y8
+	VADDPS      Y8, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x8
 
 single_4x8:
-	VFMADD231PS (R12)(R8*4), Y9, Y8
+	VFMADD231PS (R12)(R8*4), Y7, Y6
 	ADDQ        $0x08, R8
 
 tail_4x8:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_4x8
 	MOVQ   16(SP), R8
-	VMULPS (R12)(R8*4), Y9, Y10
-	VANDPS 32(SP), Y10, Y10
-	VADDPS Y10, Y8, Y8
+	VMULPS (R12)(R8*4), Y7, Y8
+	VANDPS 32(SP), Y8, Y8
+	VADDPS Y8, Y6, Y6
 
 reduce_4x8:
-	VPERM2F128 $0x01, Y8, Y8, Y10
-	VADDPS     Y10, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y10
-	VADDPS     Y10, Y8, Y8
-	VPSHUFD    $0xb1, Y8, Y10
-	VADDPS     Y10, Y8, Y8
+	VPERM2F128 $0x01, Y6, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y8
+	VADDPS     Y8, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y8
+	VADDPS     Y8, Y6, Y6
 
 summed_4x8:
-	VCMPPS       $0x00, Y1, Y8, Y9
+	VBROADCASTSS (R10), Y7
+	VBROADCASTSS (R11), Y8
+	VCMPPS       $0x00, Y1, Y6, Y9
 	VBROADCASTSS (R13), Y10
 	VBROADCASTSS (R14), Y11
-	VDIVPS       Y8, Y11, Y8
-	VBLENDVPS    Y9, Y10, Y8, Y8
+	VDIVPS       Y6, Y11, Y11
+	VBLENDVPS    Y9, Y10, Y11, Y9
+	VMULPS       Y9, Y8, Y8
 	VMULPS       Y8, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y6, Y3, Y3
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
+	VADDPS       Y7, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y7, Y5, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x8
@@ -69370,10 +69370,8 @@ prefetch_2x8:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y5
-	VBROADCASTSS (R10), Y7
-	VXORPS       X6, X6, X6
+	VBROADCASTSS (R10), Y5
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x8
@@ -69381,56 +69379,58 @@ prefetch_2x8:
 short_2x8:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x8
-	VBROADCASTSS (R12)(R8*4), Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VBROADCASTSS (R12)(R8*4), Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x8
 
 across_2x8:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x8
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x8:
-	VFMADD231PS (R12)(R8*4), Y7, Y6
-	VFMADD231PS 32(R12)(R8*4), Y7, Y8
+	VFMADD231PS (R12)(R8*4), Y5, Y4
+	VFMADD231PS 32(R12)(R8*4), Y5, Y6
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x8
-	VADDPS      Y8, Y6, Y6
+	VADDPS      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x8
 
 single_2x8:
-	VFMADD231PS (R12)(R8*4), Y7, Y6
+	VFMADD231PS (R12)(R8*4), Y5, Y4
 	ADDQ        $0x08, R8
 
 tail_2x8:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_2x8
 	MOVQ   16(SP), R8
-	VMULPS (R12)(R8*4), Y7, Y8
-	VANDPS 32(SP), Y8, Y8
-	VADDPS Y8, Y6, Y6
+	VMULPS (R12)(R8*4), Y5, Y6
+	VANDPS 32(SP), Y6, Y6
+	VADDPS Y6, Y4, Y4
 
 reduce_2x8:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_2x8:
-	VCMPPS       $0x00, Y1, Y6, Y7
+	VBROADCASTSS (R10), Y5
+	VBROADCASTSS (R11), Y6
+	VCMPPS       $0x00, Y1, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x8
@@ -69546,10 +69546,8 @@ prefetch_2x4:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y5
-	VBROADCASTSS (R10), Y7
-	VXORPS       X6, X6, X6
+	VBROADCASTSS (R10), Y5
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
@@ -69557,56 +69555,58 @@ prefetch_2x4:
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VBROADCASTSS (R12)(R8*4), Y9
-	VFMADD231PS  Y7, Y9, Y6
+	VBROADCASTSS (R12)(R8*4), Y7
+	VFMADD231PS  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VFMADD231PS (R12)(R8*4), Y7, Y6
-	VFMADD231PS 32(R12)(R8*4), Y7, Y8
+	VFMADD231PS (R12)(R8*4), Y5, Y4
+	VFMADD231PS 32(R12)(R8*4), Y5, Y6
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPS      Y8, Y6, Y6
+	VADDPS      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VFMADD231PS (R12)(R8*4), Y7, Y6
+	VFMADD231PS (R12)(R8*4), Y5, Y4
 	ADDQ        $0x08, R8
 
 tail_2x4:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_2x4
 	MOVQ   16(SP), R8
-	VMULPS (R12)(R8*4), Y7, Y8
-	VANDPS 32(SP), Y8, Y8
-	VADDPS Y8, Y6, Y6
+	VMULPS (R12)(R8*4), Y5, Y6
+	VANDPS 32(SP), Y6, Y6
+	VADDPS Y6, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPS     Y8, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y8
-	VADDPS     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
 
 summed_2x4:
-	VCMPPS       $0x00, Y1, Y6, Y7
+	VBROADCASTSS (R10), Y5
+	VBROADCASTSS (R11), Y6
+	VCMPPS       $0x00, Y1, Y4, Y7
 	VBROADCASTSS (R13), Y8
 	VBROADCASTSS (R14), Y9
-	VDIVPS       Y6, Y9, Y6
-	VBLENDVPS    Y7, Y8, Y6, Y6
+	VDIVPS       Y4, Y9, Y9
+	VBLENDVPS    Y7, Y8, Y9, Y7
+	VMULPS       Y7, Y6, Y6
 	VMULPS       Y6, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -69719,10 +69719,8 @@ prefetch_1x1:
 	MOVQ         (R14)(CX*8), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSS (R10), Y3
-	VBROADCASTSS (R11), Y4
-	VBROADCASTSS (R10), Y6
-	VXORPS       X5, X5, X5
+	VBROADCASTSS (R10), Y4
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
@@ -69730,55 +69728,57 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSS (R12)(R8*4), Y8
-	VFMADD231PS  Y6, Y8, Y5
+	VBROADCASTSS (R12)(R8*4), Y6
+	VFMADD231PS  Y4, Y6, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X7, X7, X7
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VFMADD231PS (R12)(R8*4), Y6, Y5
-	VFMADD231PS 32(R12)(R8*4), Y6, Y7
+	VFMADD231PS (R12)(R8*4), Y4, Y3
+	VFMADD231PS 32(R12)(R8*4), Y4, Y5
 	ADDQ        $0x10, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y7, Y5, Y5
+	VADDPS      Y5, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VFMADD231PS (R12)(R8*4), Y6, Y5
+	VFMADD231PS (R12)(R8*4), Y4, Y3
 	ADDQ        $0x08, R8
 
 tail_1x1:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_1x1
 	MOVQ   16(SP), R8
-	VMULPS (R12)(R8*4), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPS Y7, Y5, Y5
+	VMULPS (R12)(R8*4), Y4, Y5
+	VANDPS 32(SP), Y5, Y5
+	VADDPS Y5, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
+	VPERM2F128 $0x01, Y3, Y3, Y5
+	VADDPS     Y5, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y5
+	VADDPS     Y5, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y5
+	VADDPS     Y5, Y3, Y3
 
 summed_1x1:
-	VCMPPS       $0x00, Y1, Y5, Y6
+	VBROADCASTSS (R10), Y4
+	VBROADCASTSS (R11), Y5
+	VCMPPS       $0x00, Y1, Y3, Y6
 	VBROADCASTSS (R13), Y7
 	VBROADCASTSS (R14), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
+	VDIVPS       Y3, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
 	VMULPS       Y5, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y2, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -69949,9 +69949,8 @@ prefetch_1x1:
 	MOVQ         (R13)(CX*8), R13
 	IMULQ        296(AX), R13
 	ADDQ         120(SP), R13
-	VBROADCASTSS (R10), Y4
-	VBROADCASTSS (R11), Y6
-	VXORPS       X5, X5, X5
+	VBROADCASTSS (R11), Y4
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
@@ -69959,94 +69958,39 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSS (R9)(DI*4), Y8
-	VFMADD231PS  Y6, Y8, Y5
+	VBROADCASTSS (R9)(DI*4), Y6
+	VFMADD231PS  Y4, Y6, Y3
 	INCQ         DI
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
 	JGT    single_1x1
-	VXORPS X7, X7, X7
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VFMADD231PS (R9)(DI*4), Y6, Y5
-	VFMADD231PS 32(R9)(DI*4), Y6, Y7
+	VFMADD231PS (R9)(DI*4), Y4, Y3
+	VFMADD231PS 32(R9)(DI*4), Y4, Y5
 	ADDQ        $0x10, DI
 	CMPQ        DI, 24(SP)
 	JLE         group_1x1
-	VADDPS      Y7, Y5, Y5
+	VADDPS      Y5, Y3, Y3
 	CMPQ        DI, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VFMADD231PS (R9)(DI*4), Y6, Y5
+	VFMADD231PS (R9)(DI*4), Y4, Y3
 	ADDQ        $0x08, DI
 
 tail_1x1:
 	CMPQ   DI, 8(SP)
 	JEQ    reduce_1x1
 	MOVQ   16(SP), DI
-	VMULPS (R9)(DI*4), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPS Y7, Y5, Y5
-
-reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-	VPSHUFD    $0xb1, Y5, Y7
-	VADDPS     Y7, Y5, Y5
-
-summed_1x1:
-	VCMPPS       $0x00, Y1, Y5, Y6
-	VBROADCASTSS (R12), Y7
-	VBROADCASTSS (R13), Y8
-	VDIVPS       Y5, Y8, Y5
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VXORPS       X3, X3, X3
-	MOVQ         (SP), DI
-	CMPQ         DI, 16(SP)
-	JLE          across_1x1_2
-
-short_1x1_2:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1_2
-	VBROADCASTSS (R9)(DI*4), Y6
-	VFMADD231PS  Y4, Y6, Y3
-	INCQ         DI
-	JMP          short_1x1_2
-
-across_1x1_2:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x1_2
-	VXORPS X5, X5, X5
-
-group_1x1_2:
-	VFMADD231PS (R9)(DI*4), Y4, Y3
-	VFMADD231PS 32(R9)(DI*4), Y4, Y5
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_1x1_2
-	VADDPS      Y5, Y3, Y3
-	CMPQ        DI, 16(SP)
-	JGT         tail_1x1_2
-
-single_1x1_2:
-	VFMADD231PS (R9)(DI*4), Y4, Y3
-	ADDQ        $0x08, DI
-
-tail_1x1_2:
-	CMPQ   DI, 8(SP)
-	JEQ    reduce_1x1_2
-	MOVQ   16(SP), DI
 	VMULPS (R9)(DI*4), Y4, Y5
 	VANDPS 32(SP), Y5, Y5
 	VADDPS Y5, Y3, Y3
 
-reduce_1x1_2:
+reduce_1x1:
 	VPERM2F128 $0x01, Y3, Y3, Y5
 	VADDPS     Y5, Y3, Y3
 	VPSHUFD    $0x4e, Y3, Y5
@@ -70054,8 +69998,64 @@ reduce_1x1_2:
 	VPSHUFD    $0xb1, Y3, Y5
 	VADDPS     Y5, Y3, Y3
 
+summed_1x1:
+	VBROADCASTSS (R10), Y5
+	VCMPPS       $0x00, Y1, Y3, Y6
+	VBROADCASTSS (R12), Y7
+	VBROADCASTSS (R13), Y8
+	VDIVPS       Y3, Y8, Y8
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VXORPS       X4, X4, X4
+	MOVQ         (SP), DI
+	CMPQ         DI, 16(SP)
+	JLE          across_1x1_2
+
+short_1x1_2:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x1_2
+	VBROADCASTSS (R9)(DI*4), Y7
+	VFMADD231PS  Y5, Y7, Y4
+	INCQ         DI
+	JMP          short_1x1_2
+
+across_1x1_2:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x1_2
+	VXORPS X6, X6, X6
+
+group_1x1_2:
+	VFMADD231PS (R9)(DI*4), Y5, Y4
+	VFMADD231PS 32(R9)(DI*4), Y5, Y6
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_1x1_2
+	VADDPS      Y6, Y4, Y4
+	CMPQ        DI, 16(SP)
+	JGT         tail_1x1_2
+
+single_1x1_2:
+	VFMADD231PS (R9)(DI*4), Y5, Y4
+	ADDQ        $0x08, DI
+
+tail_1x1_2:
+	CMPQ   DI, 8(SP)
+	JEQ    reduce_1x1_2
+	MOVQ   16(SP), DI
+	VMULPS (R9)(DI*4), Y5, Y6
+	VANDPS 32(SP), Y6, Y6
+	VADDPS Y6, Y4, Y4
+
+reduce_1x1_2:
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y6
+	VADDPS     Y6, Y4, Y4
+
 summed_1x1_2:
-	VADDPS Y3, Y2, Y2
+	VADDPS Y4, Y2, Y2
 	INCQ   CX
 	CMPQ   CX, DX
 	JLT    edge_1x1
@@ -71073,7 +71073,7 @@ edge_1x1:
 // func map_d_additive_goss_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_d_additive_goss_f32_int64_avx2(SB), NOSPLIT, $8-8
-	// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge
+	// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -71141,32 +71141,32 @@ edge_4x8:
 	VADDPS       (R8), Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      (R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y1
 	VMOVUPS      32(R9), Y6
 	VADDPS       32(R8), Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      32(R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y2
 	VMOVUPS      64(R9), Y6
 	VADDPS       64(R8), Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      64(R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y3
 	VMOVUPS      (R9)(SI*4), Y6
 	VADDPS       (R8)(SI*4), Y6, Y6
 	VCMPPS       $0x11, Y6, Y0, Y6
 	VMOVUPS      (R10)(SI*4), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPS       Y5, Y8, Y8
+	VMULPS       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y8, Y4
 	ADDQ         232(AX), R10
@@ -71217,16 +71217,16 @@ edge_2x8:
 	VADDPS       (R8), Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y1
 	VMOVUPS      (R9)(SI*4), Y4
 	VADDPS       (R8)(SI*4), Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10)(SI*4), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -71274,8 +71274,8 @@ edge_2x4:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y1
 	VMOVUPS      (R8)(SI*4), X4
@@ -71283,8 +71283,8 @@ edge_2x4:
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10)(SI*4), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
+	VMULPS       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -71320,8 +71320,8 @@ edge_1x1:
 	VADDPS       Y4, Y3, Y3
 	VCMPPS       $0x11, Y3, Y0, Y3
 	VBROADCASTSS (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPS       Y2, Y5, Y5
+	VMULPS       Y2, Y4, Y5
+	VANDNPS      Y5, Y3, Y5
 	VANDPS       Y4, Y3, Y3
 	VADDPS       Y3, Y5, Y1
 	ADDQ         232(AX), R10
@@ -71337,7 +71337,7 @@ edge_1x1:
 // func map_d_additive_biased_ggoss_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_d_additive_biased_ggoss_f32_int64_avx2(SB), NOSPLIT, $32-8
-	// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge
+	// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -71425,53 +71425,57 @@ edge_4x8:
 	VADDPS       (R9), Y7, Y7
 	VADDPS       (R8), Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      (R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      (R11), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y2
 	VMOVUPS      32(R10), Y7
 	VADDPS       32(R9), Y7, Y7
 	VADDPS       32(R8), Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      32(R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      32(R11), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y3
 	VMOVUPS      64(R10), Y7
 	VADDPS       64(R9), Y7, Y7
 	VADDPS       64(R8), Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      64(R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      64(R11), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y4
 	VMOVUPS      (R10)(SI*4), Y7
 	VADDPS       (R9)(SI*4), Y7, Y7
 	VADDPS       (R8)(SI*4), Y7, Y7
 	VCMPPS       $0x11, Y7, Y0, Y8
-	VMOVUPS      (R11)(SI*4), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPS       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPS       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPS       Y7, Y9, Y7
+	VMOVUPS      (R11)(SI*4), Y9
+	VMULPS       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
 	VADDPS       Y7, Y10, Y5
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -71533,27 +71537,29 @@ edge_2x8:
 	VADDPS       (R9), Y5, Y5
 	VADDPS       (R8), Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11), Y7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y2
 	VMOVUPS      (R10)(SI*4), Y5
 	VADDPS       (R9)(SI*4), Y5, Y5
 	VADDPS       (R8)(SI*4), Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*4), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11)(SI*4), Y7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -71613,14 +71619,15 @@ edge_2x4:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11), X7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y2
 	VMOVUPS      (R8)(SI*4), X5
 	VMOVUPS      (R9)(SI*4), X6
@@ -71628,14 +71635,15 @@ edge_2x4:
 	VADDPS       Y7, Y6, Y6
 	VADDPS       Y6, Y5, Y5
 	VCMPPS       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*4), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPS       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPS       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPS       Y5, Y7, Y5
+	VMOVUPS      (R11)(SI*4), X7
+	VMULPS       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -71682,14 +71690,15 @@ edge_1x1:
 	VADDPS       Y6, Y5, Y5
 	VADDPS       Y5, Y4, Y4
 	VCMPPS       $0x11, Y4, Y0, Y5
-	VBROADCASTSS (R11), Y6
-	VANDPS       Y6, Y5, Y7
 	VCMPPS       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPS       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y6, Y4
+	VBROADCASTSS (R11), Y6
+	VMULPS       Y3, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VANDNPS      Y7, Y5, Y7
+	VANDPS       Y6, Y4, Y4
+	VANDNPS      Y4, Y5, Y4
+	VANDPS       Y6, Y5, Y5
+	VADDPS       Y5, Y4, Y4
 	VADDPS       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12

@@ -86956,97 +86956,97 @@ prefetch_4x4:
 	MOVQ       (SP), R8
 
 prefetch_4x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y6
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x4
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x4
 
 short_4x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x4
-	VBROADCASTSD (R12)(R8*8), Y9
-	VBROADCASTSD (R10)(R8*8), Y10
-	VFMADD231PD  Y10, Y9, Y7
+	VBROADCASTSD (R12)(R8*8), Y8
+	VBROADCASTSD (R10)(R8*8), Y9
+	VFMADD231PD  Y9, Y8, Y6
 	INCQ         R8
 	JMP          short_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x4
-	VXORPS X8, X8, X8
+	VXORPS X7, X7, X7
 
 group_4x4:
-	VMOVUPS     (R10)(R8*8), Y9
-	VFMADD231PD (R12)(R8*8), Y9, Y7
-	VMOVUPS     32(R10)(R8*8), Y9
-	VFMADD231PD 32(R12)(R8*8), Y9, Y8
+	VMOVUPS     (R10)(R8*8), Y8
+	VFMADD231PD (R12)(R8*8), Y8, Y6
+	VMOVUPS     32(R10)(R8*8), Y8
+	VFMADD231PD 32(R12)(R8*8), Y8, Y7
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x4
-	VADDPD      Y8, Y7, Y7
+	VADDPD      Y7, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x4
 
 single_4x4:
-	VMOVUPS     (R10)(R8*8), Y9
-	VFMADD231PD (R12)(R8*8), Y9, Y7
+	VMOVUPS     (R10)(R8*8), Y8
+	VFMADD231PD (R12)(R8*8), Y8, Y6
 	ADDQ        $0x04, R8
 
 tail_4x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_4x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y9
-	VMULPD  (R12)(R8*8), Y9, Y8
-	VANDPS  32(SP), Y8, Y8
-	VADDPD  Y8, Y7, Y7
+	VMOVUPS (R10)(R8*8), Y8
+	VMULPD  (R12)(R8*8), Y8, Y7
+	VANDPS  32(SP), Y7, Y7
+	VADDPD  Y7, Y6, Y6
 
 reduce_4x4:
-	VPERM2F128 $0x01, Y7, Y7, Y8
-	VADDPD     Y8, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y8
-	VADDPD     Y8, Y7, Y7
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPD     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPD     Y7, Y6, Y6
 
 summed_4x4:
-	VCMPPD       $0x00, Y1, Y7, Y8
+	VBROADCASTSD (R11), Y7
+	VCMPPD       $0x00, Y1, Y6, Y8
 	VBROADCASTSD (R13), Y9
 	VBROADCASTSD (R14), Y10
-	VDIVPD       Y7, Y10, Y7
-	VBLENDVPD    Y8, Y9, Y7, Y7
-	VMULPD       Y7, Y6, Y6
-	VFMADD231PD  (R10), Y6, Y2
-	VFMADD231PD  32(R10), Y6, Y3
-	VFMADD231PD  64(R10), Y6, Y4
-	VFMADD231PD  (R10)(SI*8), Y6, Y5
+	VDIVPD       Y6, Y10, Y10
+	VBLENDVPD    Y8, Y9, Y10, Y8
+	VMULPD       Y8, Y7, Y7
+	VFMADD231PD  (R10), Y7, Y2
+	VFMADD231PD  32(R10), Y7, Y3
+	VFMADD231PD  64(R10), Y7, Y4
+	VFMADD231PD  (R10)(SI*8), Y7, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x4
@@ -87150,95 +87150,95 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VBROADCASTSD (R12)(R8*8), Y7
-	VBROADCASTSD (R10)(R8*8), Y8
-	VFMADD231PD  Y8, Y7, Y5
+	VBROADCASTSD (R12)(R8*8), Y6
+	VBROADCASTSD (R10)(R8*8), Y7
+	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x4:
-	VMOVUPS     (R10)(R8*8), Y7
-	VFMADD231PD (R12)(R8*8), Y7, Y5
-	VMOVUPS     32(R10)(R8*8), Y7
-	VFMADD231PD 32(R12)(R8*8), Y7, Y6
+	VMOVUPS     (R10)(R8*8), Y6
+	VFMADD231PD (R12)(R8*8), Y6, Y4
+	VMOVUPS     32(R10)(R8*8), Y6
+	VFMADD231PD 32(R12)(R8*8), Y6, Y5
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPD      Y6, Y5, Y5
+	VADDPD      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VMOVUPS     (R10)(R8*8), Y7
-	VFMADD231PD (R12)(R8*8), Y7, Y5
+	VMOVUPS     (R10)(R8*8), Y6
+	VFMADD231PD (R12)(R8*8), Y6, Y4
 	ADDQ        $0x04, R8
 
 tail_2x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y7
-	VMULPD  (R12)(R8*8), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPD  Y6, Y5, Y5
+	VMOVUPS (R10)(R8*8), Y6
+	VMULPD  (R12)(R8*8), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPD  Y5, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPD     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPD     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPD     Y5, Y4, Y4
 
 summed_2x4:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R11), Y5
+	VCMPPD       $0x00, Y1, Y4, Y6
 	VBROADCASTSD (R13), Y7
 	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VFMADD231PD  (R10), Y4, Y2
-	VFMADD231PD  (R10)(SI*8), Y4, Y3
+	VDIVPD       Y4, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
+	VFMADD231PD  (R10), Y5, Y2
+	VFMADD231PD  (R10)(SI*8), Y5, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -87331,94 +87331,94 @@ prefetch_1x4:
 	MOVQ       (SP), R8
 
 prefetch_1x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x4
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x4
 
 short_1x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x4
-	VBROADCASTSD (R12)(R8*8), Y6
-	VBROADCASTSD (R10)(R8*8), Y7
-	VFMADD231PD  Y7, Y6, Y4
+	VBROADCASTSD (R12)(R8*8), Y5
+	VBROADCASTSD (R10)(R8*8), Y6
+	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x4
 
 across_1x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x4
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x4:
-	VMOVUPS     (R10)(R8*8), Y6
-	VFMADD231PD (R12)(R8*8), Y6, Y4
-	VMOVUPS     32(R10)(R8*8), Y6
-	VFMADD231PD 32(R12)(R8*8), Y6, Y5
+	VMOVUPS     (R10)(R8*8), Y5
+	VFMADD231PD (R12)(R8*8), Y5, Y3
+	VMOVUPS     32(R10)(R8*8), Y5
+	VFMADD231PD 32(R12)(R8*8), Y5, Y4
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x4
-	VADDPD      Y5, Y4, Y4
+	VADDPD      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x4
 
 single_1x4:
-	VMOVUPS     (R10)(R8*8), Y6
-	VFMADD231PD (R12)(R8*8), Y6, Y4
+	VMOVUPS     (R10)(R8*8), Y5
+	VFMADD231PD (R12)(R8*8), Y5, Y3
 	ADDQ        $0x04, R8
 
 tail_1x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_1x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y6
-	VMULPD  (R12)(R8*8), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPD  Y5, Y4, Y4
+	VMOVUPS (R10)(R8*8), Y5
+	VMULPD  (R12)(R8*8), Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPD  Y4, Y3, Y3
 
 reduce_1x4:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPD     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPD     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPD     Y4, Y3, Y3
 
 summed_1x4:
-	VCMPPD       $0x00, Y1, Y4, Y5
+	VBROADCASTSD (R11), Y4
+	VCMPPD       $0x00, Y1, Y3, Y5
 	VBROADCASTSD (R13), Y6
 	VBROADCASTSD (R14), Y7
-	VDIVPD       Y4, Y7, Y4
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VFMADD231PD  (R10), Y3, Y2
+	VDIVPD       Y3, Y7, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y5
+	VMULPD       Y5, Y4, Y4
+	VFMADD231PD  (R10), Y4, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x4
@@ -87510,97 +87510,97 @@ prefetch_2x2:
 	MOVQ       (SP), R8
 
 prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x2
 
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VBROADCASTSD (R12)(R8*8), Y7
-	VBROADCASTSD (R10)(R8*8), Y8
-	VFMADD231PD  Y8, Y7, Y5
+	VBROADCASTSD (R12)(R8*8), Y6
+	VBROADCASTSD (R10)(R8*8), Y7
+	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x2:
-	VMOVUPS     (R10)(R8*8), Y7
-	VFMADD231PD (R12)(R8*8), Y7, Y5
-	VMOVUPS     32(R10)(R8*8), Y7
-	VFMADD231PD 32(R12)(R8*8), Y7, Y6
+	VMOVUPS     (R10)(R8*8), Y6
+	VFMADD231PD (R12)(R8*8), Y6, Y4
+	VMOVUPS     32(R10)(R8*8), Y6
+	VFMADD231PD 32(R12)(R8*8), Y6, Y5
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x2
-	VADDPD      Y6, Y5, Y5
+	VADDPD      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x2
 
 single_2x2:
-	VMOVUPS     (R10)(R8*8), Y7
-	VFMADD231PD (R12)(R8*8), Y7, Y5
+	VMOVUPS     (R10)(R8*8), Y6
+	VFMADD231PD (R12)(R8*8), Y6, Y4
 	ADDQ        $0x04, R8
 
 tail_2x2:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x2
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y7
-	VMULPD  (R12)(R8*8), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPD  Y6, Y5, Y5
+	VMOVUPS (R10)(R8*8), Y6
+	VMULPD  (R12)(R8*8), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPD  Y5, Y4, Y4
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPD     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPD     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPD     Y5, Y4, Y4
 
 summed_2x2:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R11), Y5
+	VCMPPD       $0x00, Y1, Y4, Y6
 	VBROADCASTSD (R13), Y7
 	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPS      (R10), X5
-	VFMADD231PD  Y4, Y5, Y2
-	VMOVUPS      (R10)(SI*8), X5
-	VFMADD231PD  Y4, Y5, Y3
+	VDIVPD       Y4, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
+	VMOVUPS      (R10), X6
+	VFMADD231PD  Y5, Y6, Y2
+	VMOVUPS      (R10)(SI*8), X6
+	VFMADD231PD  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -87693,95 +87693,95 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSD (R12)(R8*8), Y6
-	VBROADCASTSD (R10)(R8*8), Y7
-	VFMADD231PD  Y7, Y6, Y4
+	VBROADCASTSD (R12)(R8*8), Y5
+	VBROADCASTSD (R10)(R8*8), Y6
+	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x1:
-	VMOVUPS     (R10)(R8*8), Y6
-	VFMADD231PD (R12)(R8*8), Y6, Y4
-	VMOVUPS     32(R10)(R8*8), Y6
-	VFMADD231PD 32(R12)(R8*8), Y6, Y5
+	VMOVUPS     (R10)(R8*8), Y5
+	VFMADD231PD (R12)(R8*8), Y5, Y3
+	VMOVUPS     32(R10)(R8*8), Y5
+	VFMADD231PD 32(R12)(R8*8), Y5, Y4
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPD      Y5, Y4, Y4
+	VADDPD      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VMOVUPS     (R10)(R8*8), Y6
-	VFMADD231PD (R12)(R8*8), Y6, Y4
+	VMOVUPS     (R10)(R8*8), Y5
+	VFMADD231PD (R12)(R8*8), Y5, Y3
 	ADDQ        $0x04, R8
 
 tail_1x1:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_1x1
 	MOVQ    16(SP), R8
-	VMOVUPS (R10)(R8*8), Y6
-	VMULPD  (R12)(R8*8), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPD  Y5, Y4, Y4
+	VMOVUPS (R10)(R8*8), Y5
+	VMULPD  (R12)(R8*8), Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPD  Y4, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPD     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPD     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPD     Y4, Y3, Y3
 
 summed_1x1:
-	VCMPPD       $0x00, Y1, Y4, Y5
+	VBROADCASTSD (R11), Y4
+	VCMPPD       $0x00, Y1, Y3, Y5
 	VBROADCASTSD (R13), Y6
 	VBROADCASTSD (R14), Y7
-	VDIVPD       Y4, Y7, Y4
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VFMADD231PD  Y3, Y4, Y2
+	VDIVPD       Y3, Y7, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y5
+	VMULPD       Y5, Y4, Y4
+	VBROADCASTSD (R10), Y5
+	VFMADD231PD  Y4, Y5, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -87953,97 +87953,97 @@ prefetch_4x4:
 	MOVQ       (SP), R8
 
 prefetch_4x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_4x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y6
-	VXORPS       X7, X7, X7
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_4x4
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_4x4
 
 short_4x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x4
-	VBROADCASTSD (R10)(R8*8), Y9
-	VBROADCASTSD (R12)(R8*8), Y10
-	VFMADD231PD  Y10, Y9, Y7
+	VBROADCASTSD (R10)(R8*8), Y8
+	VBROADCASTSD (R12)(R8*8), Y9
+	VFMADD231PD  Y9, Y8, Y6
 	INCQ         R8
 	JMP          short_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x4
-	VXORPS X8, X8, X8
+	VXORPS X7, X7, X7
 
 group_4x4:
-	VMOVUPS     (R12)(R8*8), Y9
-	VFMADD231PD (R10)(R8*8), Y9, Y7
-	VMOVUPS     32(R12)(R8*8), Y9
-	VFMADD231PD 32(R10)(R8*8), Y9, Y8
+	VMOVUPS     (R12)(R8*8), Y8
+	VFMADD231PD (R10)(R8*8), Y8, Y6
+	VMOVUPS     32(R12)(R8*8), Y8
+	VFMADD231PD 32(R10)(R8*8), Y8, Y7
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x4
-	VADDPD      Y8, Y7, Y7
+	VADDPD      Y7, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x4
 
 single_4x4:
-	VMOVUPS     (R12)(R8*8), Y9
-	VFMADD231PD (R10)(R8*8), Y9, Y7
+	VMOVUPS     (R12)(R8*8), Y8
+	VFMADD231PD (R10)(R8*8), Y8, Y6
 	ADDQ        $0x04, R8
 
 tail_4x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_4x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y9
-	VMULPD  (R10)(R8*8), Y9, Y8
-	VANDPS  32(SP), Y8, Y8
-	VADDPD  Y8, Y7, Y7
+	VMOVUPS (R12)(R8*8), Y8
+	VMULPD  (R10)(R8*8), Y8, Y7
+	VANDPS  32(SP), Y7, Y7
+	VADDPD  Y7, Y6, Y6
 
 reduce_4x4:
-	VPERM2F128 $0x01, Y7, Y7, Y8
-	VADDPD     Y8, Y7, Y7
-	VPSHUFD    $0x4e, Y7, Y8
-	VADDPD     Y8, Y7, Y7
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPD     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPD     Y7, Y6, Y6
 
 summed_4x4:
-	VCMPPD       $0x00, Y1, Y7, Y8
+	VBROADCASTSD (R11), Y7
+	VCMPPD       $0x00, Y1, Y6, Y8
 	VBROADCASTSD (R13), Y9
 	VBROADCASTSD (R14), Y10
-	VDIVPD       Y7, Y10, Y7
-	VBLENDVPD    Y8, Y9, Y7, Y7
-	VMULPD       Y7, Y6, Y6
-	VFMADD231PD  (R10), Y6, Y2
-	VFMADD231PD  32(R10), Y6, Y3
-	VFMADD231PD  64(R10), Y6, Y4
-	VFMADD231PD  (R10)(SI*8), Y6, Y5
+	VDIVPD       Y6, Y10, Y10
+	VBLENDVPD    Y8, Y9, Y10, Y8
+	VMULPD       Y8, Y7, Y7
+	VFMADD231PD  (R10), Y7, Y2
+	VFMADD231PD  32(R10), Y7, Y3
+	VFMADD231PD  64(R10), Y7, Y4
+	VFMADD231PD  (R10)(SI*8), Y7, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x4
@@ -88147,95 +88147,95 @@ prefetch_2x4:
 	MOVQ       (SP), R8
 
 prefetch_2x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x4
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x4
 
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VBROADCASTSD (R10)(R8*8), Y7
-	VBROADCASTSD (R12)(R8*8), Y8
-	VFMADD231PD  Y8, Y7, Y5
+	VBROADCASTSD (R10)(R8*8), Y6
+	VBROADCASTSD (R12)(R8*8), Y7
+	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x4:
-	VMOVUPS     (R12)(R8*8), Y7
-	VFMADD231PD (R10)(R8*8), Y7, Y5
-	VMOVUPS     32(R12)(R8*8), Y7
-	VFMADD231PD 32(R10)(R8*8), Y7, Y6
+	VMOVUPS     (R12)(R8*8), Y6
+	VFMADD231PD (R10)(R8*8), Y6, Y4
+	VMOVUPS     32(R12)(R8*8), Y6
+	VFMADD231PD 32(R10)(R8*8), Y6, Y5
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPD      Y6, Y5, Y5
+	VADDPD      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VMOVUPS     (R12)(R8*8), Y7
-	VFMADD231PD (R10)(R8*8), Y7, Y5
+	VMOVUPS     (R12)(R8*8), Y6
+	VFMADD231PD (R10)(R8*8), Y6, Y4
 	ADDQ        $0x04, R8
 
 tail_2x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y7
-	VMULPD  (R10)(R8*8), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPD  Y6, Y5, Y5
+	VMOVUPS (R12)(R8*8), Y6
+	VMULPD  (R10)(R8*8), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPD  Y5, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPD     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPD     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPD     Y5, Y4, Y4
 
 summed_2x4:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R11), Y5
+	VCMPPD       $0x00, Y1, Y4, Y6
 	VBROADCASTSD (R13), Y7
 	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VFMADD231PD  (R10), Y4, Y2
-	VFMADD231PD  (R10)(SI*8), Y4, Y3
+	VDIVPD       Y4, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
+	VFMADD231PD  (R10), Y5, Y2
+	VFMADD231PD  (R10)(SI*8), Y5, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -88328,94 +88328,94 @@ prefetch_1x4:
 	MOVQ       (SP), R8
 
 prefetch_1x4_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x4_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x4
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x4
 
 short_1x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x4
-	VBROADCASTSD (R10)(R8*8), Y6
-	VBROADCASTSD (R12)(R8*8), Y7
-	VFMADD231PD  Y7, Y6, Y4
+	VBROADCASTSD (R10)(R8*8), Y5
+	VBROADCASTSD (R12)(R8*8), Y6
+	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x4
 
 across_1x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x4
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x4:
-	VMOVUPS     (R12)(R8*8), Y6
-	VFMADD231PD (R10)(R8*8), Y6, Y4
-	VMOVUPS     32(R12)(R8*8), Y6
-	VFMADD231PD 32(R10)(R8*8), Y6, Y5
+	VMOVUPS     (R12)(R8*8), Y5
+	VFMADD231PD (R10)(R8*8), Y5, Y3
+	VMOVUPS     32(R12)(R8*8), Y5
+	VFMADD231PD 32(R10)(R8*8), Y5, Y4
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x4
-	VADDPD      Y5, Y4, Y4
+	VADDPD      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x4
 
 single_1x4:
-	VMOVUPS     (R12)(R8*8), Y6
-	VFMADD231PD (R10)(R8*8), Y6, Y4
+	VMOVUPS     (R12)(R8*8), Y5
+	VFMADD231PD (R10)(R8*8), Y5, Y3
 	ADDQ        $0x04, R8
 
 tail_1x4:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_1x4
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y6
-	VMULPD  (R10)(R8*8), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPD  Y5, Y4, Y4
+	VMOVUPS (R12)(R8*8), Y5
+	VMULPD  (R10)(R8*8), Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPD  Y4, Y3, Y3
 
 reduce_1x4:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPD     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPD     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPD     Y4, Y3, Y3
 
 summed_1x4:
-	VCMPPD       $0x00, Y1, Y4, Y5
+	VBROADCASTSD (R11), Y4
+	VCMPPD       $0x00, Y1, Y3, Y5
 	VBROADCASTSD (R13), Y6
 	VBROADCASTSD (R14), Y7
-	VDIVPD       Y4, Y7, Y4
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VFMADD231PD  (R10), Y3, Y2
+	VDIVPD       Y3, Y7, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y5
+	VMULPD       Y5, Y4, Y4
+	VFMADD231PD  (R10), Y4, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x4
@@ -88507,97 +88507,97 @@ prefetch_2x2:
 	MOVQ       (SP), R8
 
 prefetch_2x2_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_2x2_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y4
-	VXORPS       X5, X5, X5
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_2x2
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_2x2
 
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VBROADCASTSD (R10)(R8*8), Y7
-	VBROADCASTSD (R12)(R8*8), Y8
-	VFMADD231PD  Y8, Y7, Y5
+	VBROADCASTSD (R10)(R8*8), Y6
+	VBROADCASTSD (R12)(R8*8), Y7
+	VFMADD231PD  Y7, Y6, Y4
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X6, X6, X6
+	VXORPS X5, X5, X5
 
 group_2x2:
-	VMOVUPS     (R12)(R8*8), Y7
-	VFMADD231PD (R10)(R8*8), Y7, Y5
-	VMOVUPS     32(R12)(R8*8), Y7
-	VFMADD231PD 32(R10)(R8*8), Y7, Y6
+	VMOVUPS     (R12)(R8*8), Y6
+	VFMADD231PD (R10)(R8*8), Y6, Y4
+	VMOVUPS     32(R12)(R8*8), Y6
+	VFMADD231PD 32(R10)(R8*8), Y6, Y5
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x2
-	VADDPD      Y6, Y5, Y5
+	VADDPD      Y5, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x2
 
 single_2x2:
-	VMOVUPS     (R12)(R8*8), Y7
-	VFMADD231PD (R10)(R8*8), Y7, Y5
+	VMOVUPS     (R12)(R8*8), Y6
+	VFMADD231PD (R10)(R8*8), Y6, Y4
 	ADDQ        $0x04, R8
 
 tail_2x2:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_2x2
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y7
-	VMULPD  (R10)(R8*8), Y7, Y6
-	VANDPS  32(SP), Y6, Y6
-	VADDPD  Y6, Y5, Y5
+	VMOVUPS (R12)(R8*8), Y6
+	VMULPD  (R10)(R8*8), Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPD  Y5, Y4, Y4
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y5, Y5, Y6
-	VADDPD     Y6, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y6
-	VADDPD     Y6, Y5, Y5
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPD     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPD     Y5, Y4, Y4
 
 summed_2x2:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R11), Y5
+	VCMPPD       $0x00, Y1, Y4, Y6
 	VBROADCASTSD (R13), Y7
 	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPS      (R10), X5
-	VFMADD231PD  Y4, Y5, Y2
-	VMOVUPS      (R10)(SI*8), X5
-	VFMADD231PD  Y4, Y5, Y3
+	VDIVPD       Y4, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
+	VMOVUPS      (R10), X6
+	VFMADD231PD  Y5, Y6, Y2
+	VMOVUPS      (R10)(SI*8), X6
+	VFMADD231PD  Y5, Y6, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -88690,95 +88690,95 @@ prefetch_1x1:
 	MOVQ       (SP), R8
 
 prefetch_1x1_2:
-	PREFETCHT0   (BX)(R8*8)
-	ADDQ         $0x08, R8
-	CMPQ         R8, 8(SP)
-	JLT          prefetch_1x1_2
-	MOVQ         8(SP), R8
-	PREFETCHT0   -1(BX)(R8*8)
-	MOVQ         240(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        232(AX), R12
-	ADDQ         96(SP), R12
-	MOVQ         120(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         112(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R13
-	MOVL         (R13)(CX*4), R13
-	IMULQ        264(AX), R13
-	ADDQ         112(SP), R13
-	MOVQ         136(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         128(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R14
-	MOVL         (R14)(CX*4), R14
-	IMULQ        296(AX), R14
-	ADDQ         128(SP), R14
-	VBROADCASTSD (R11), Y3
-	VXORPS       X4, X4, X4
-	MOVQ         (SP), R8
-	CMPQ         R8, 16(SP)
-	JLE          across_1x1
+	PREFETCHT0 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), R8
+	PREFETCHT0 -1(BX)(R8*8)
+	MOVQ       240(AX), R12
+	MOVL       (R12)(CX*4), R12
+	IMULQ      232(AX), R12
+	ADDQ       96(SP), R12
+	MOVQ       120(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       112(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       272(AX), R13
+	MOVL       (R13)(CX*4), R13
+	IMULQ      264(AX), R13
+	ADDQ       112(SP), R13
+	MOVQ       136(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       128(SP), BX
+	PREFETCHT0 (BX)
+	MOVQ       304(AX), R14
+	MOVL       (R14)(CX*4), R14
+	IMULQ      296(AX), R14
+	ADDQ       128(SP), R14
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), R8
+	CMPQ       R8, 16(SP)
+	JLE        across_1x1
 
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSD (R10)(R8*8), Y6
-	VBROADCASTSD (R12)(R8*8), Y7
-	VFMADD231PD  Y7, Y6, Y4
+	VBROADCASTSD (R10)(R8*8), Y5
+	VBROADCASTSD (R12)(R8*8), Y6
+	VFMADD231PD  Y6, Y5, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X5, X5, X5
+	VXORPS X4, X4, X4
 
 group_1x1:
-	VMOVUPS     (R12)(R8*8), Y6
-	VFMADD231PD (R10)(R8*8), Y6, Y4
-	VMOVUPS     32(R12)(R8*8), Y6
-	VFMADD231PD 32(R10)(R8*8), Y6, Y5
+	VMOVUPS     (R12)(R8*8), Y5
+	VFMADD231PD (R10)(R8*8), Y5, Y3
+	VMOVUPS     32(R12)(R8*8), Y5
+	VFMADD231PD 32(R10)(R8*8), Y5, Y4
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPD      Y5, Y4, Y4
+	VADDPD      Y4, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VMOVUPS     (R12)(R8*8), Y6
-	VFMADD231PD (R10)(R8*8), Y6, Y4
+	VMOVUPS     (R12)(R8*8), Y5
+	VFMADD231PD (R10)(R8*8), Y5, Y3
 	ADDQ        $0x04, R8
 
 tail_1x1:
 	CMPQ    R8, 8(SP)
 	JEQ     reduce_1x1
 	MOVQ    16(SP), R8
-	VMOVUPS (R12)(R8*8), Y6
-	VMULPD  (R10)(R8*8), Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPD  Y5, Y4, Y4
+	VMOVUPS (R12)(R8*8), Y5
+	VMULPD  (R10)(R8*8), Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPD  Y4, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPD     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPD     Y5, Y4, Y4
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPD     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPD     Y4, Y3, Y3
 
 summed_1x1:
-	VCMPPD       $0x00, Y1, Y4, Y5
+	VBROADCASTSD (R11), Y4
+	VCMPPD       $0x00, Y1, Y3, Y5
 	VBROADCASTSD (R13), Y6
 	VBROADCASTSD (R14), Y7
-	VDIVPD       Y4, Y7, Y4
-	VBLENDVPD    Y5, Y6, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VBROADCASTSD (R10), Y4
-	VFMADD231PD  Y3, Y4, Y2
+	VDIVPD       Y3, Y7, Y7
+	VBLENDVPD    Y5, Y6, Y7, Y5
+	VMULPD       Y5, Y4, Y4
+	VBROADCASTSD (R10), Y5
+	VFMADD231PD  Y4, Y5, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -88970,10 +88970,8 @@ prefetch_4x4:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y6
-	VBROADCASTSD (R11), Y7
-	VBROADCASTSD (R10), Y9
-	VXORPS       X8, X8, X8
+	VBROADCASTSD (R10), Y7
+	VXORPS       X6, X6, X6
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_4x4
@@ -88981,56 +88979,58 @@ prefetch_4x4:
 short_4x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_4x4
-	VBROADCASTSD (R12)(R8*8), Y11
-	VFMADD231PD  Y9, Y11, Y8
+	VBROADCASTSD (R12)(R8*8), Y9
+	VFMADD231PD  Y7, Y9, Y6
 	INCQ         R8
 	JMP          short_4x4
 
 across_4x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_4x4
-	VXORPS X10, X10, X10
+	VXORPS X8, X8, X8
 
 group_4x4:
-	VFMADD231PD (R12)(R8*8), Y9, Y8
-	VFMADD231PD 32(R12)(R8*8), Y9, Y10
+	VFMADD231PD (R12)(R8*8), Y7, Y6
+	VFMADD231PD 32(R12)(R8*8), Y7, Y8
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_4x4
-	VADDPD      Y10, Y8, Y8
+	VADDPD      Y8, Y6, Y6
 	CMPQ        R8, 16(SP)
 	JGT         tail_4x4
 
 single_4x4:
-	VFMADD231PD (R12)(R8*8), Y9, Y8
+	VFMADD231PD (R12)(R8*8), Y7, Y6
 	ADDQ        $0x04, R8
 
 tail_4x4:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_4x4
 	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y9, Y10
-	VANDPS 32(SP), Y10, Y10
-	VADDPD Y10, Y8, Y8
+	VMULPD (R12)(R8*8), Y7, Y8
+	VANDPS 32(SP), Y8, Y8
+	VADDPD Y8, Y6, Y6
 
 reduce_4x4:
-	VPERM2F128 $0x01, Y8, Y8, Y10
-	VADDPD     Y10, Y8, Y8
-	VPSHUFD    $0x4e, Y8, Y10
-	VADDPD     Y10, Y8, Y8
+	VPERM2F128 $0x01, Y6, Y6, Y8
+	VADDPD     Y8, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y8
+	VADDPD     Y8, Y6, Y6
 
 summed_4x4:
-	VCMPPD       $0x00, Y1, Y8, Y9
+	VBROADCASTSD (R10), Y7
+	VBROADCASTSD (R11), Y8
+	VCMPPD       $0x00, Y1, Y6, Y9
 	VBROADCASTSD (R13), Y10
 	VBROADCASTSD (R14), Y11
-	VDIVPD       Y8, Y11, Y8
-	VBLENDVPD    Y9, Y10, Y8, Y8
+	VDIVPD       Y6, Y11, Y11
+	VBLENDVPD    Y9, Y10, Y11, Y9
+	VMULPD       Y9, Y8, Y8
 	VMULPD       Y8, Y7, Y7
-	VMULPD       Y7, Y6, Y6
-	VADDPD       Y6, Y2, Y2
-	VADDPD       Y6, Y3, Y3
-	VADDPD       Y6, Y4, Y4
-	VADDPD       Y6, Y5, Y5
+	VADDPD       Y7, Y2, Y2
+	VADDPD       Y7, Y3, Y3
+	VADDPD       Y7, Y4, Y4
+	VADDPD       Y7, Y5, Y5
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_4x4
@@ -89154,10 +89154,8 @@ prefetch_2x4:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R11), Y5
-	VBROADCASTSD (R10), Y7
-	VXORPS       X6, X6, X6
+	VBROADCASTSD (R10), Y5
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x4
@@ -89165,54 +89163,56 @@ prefetch_2x4:
 short_2x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x4
-	VBROADCASTSD (R12)(R8*8), Y9
-	VFMADD231PD  Y7, Y9, Y6
+	VBROADCASTSD (R12)(R8*8), Y7
+	VFMADD231PD  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x4
 
 across_2x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x4
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x4:
-	VFMADD231PD (R12)(R8*8), Y7, Y6
-	VFMADD231PD 32(R12)(R8*8), Y7, Y8
+	VFMADD231PD (R12)(R8*8), Y5, Y4
+	VFMADD231PD 32(R12)(R8*8), Y5, Y6
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x4
-	VADDPD      Y8, Y6, Y6
+	VADDPD      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x4
 
 single_2x4:
-	VFMADD231PD (R12)(R8*8), Y7, Y6
+	VFMADD231PD (R12)(R8*8), Y5, Y4
 	ADDQ        $0x04, R8
 
 tail_2x4:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_2x4
 	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y7, Y8
-	VANDPS 32(SP), Y8, Y8
-	VADDPD Y8, Y6, Y6
+	VMULPD (R12)(R8*8), Y5, Y6
+	VANDPS 32(SP), Y6, Y6
+	VADDPD Y6, Y4, Y4
 
 reduce_2x4:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPD     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPD     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPD     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPD     Y6, Y4, Y4
 
 summed_2x4:
-	VCMPPD       $0x00, Y1, Y6, Y7
+	VBROADCASTSD (R10), Y5
+	VBROADCASTSD (R11), Y6
+	VCMPPD       $0x00, Y1, Y4, Y7
 	VBROADCASTSD (R13), Y8
 	VBROADCASTSD (R14), Y9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
+	VDIVPD       Y4, Y9, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y7
+	VMULPD       Y7, Y6, Y6
 	VMULPD       Y6, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y4, Y3, Y3
+	VADDPD       Y5, Y2, Y2
+	VADDPD       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x4
@@ -89325,10 +89325,8 @@ prefetch_1x4:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VBROADCASTSD (R10), Y6
-	VXORPS       X5, X5, X5
+	VBROADCASTSD (R10), Y4
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x4
@@ -89336,53 +89334,55 @@ prefetch_1x4:
 short_1x4:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x4
-	VBROADCASTSD (R12)(R8*8), Y8
-	VFMADD231PD  Y6, Y8, Y5
+	VBROADCASTSD (R12)(R8*8), Y6
+	VFMADD231PD  Y4, Y6, Y3
 	INCQ         R8
 	JMP          short_1x4
 
 across_1x4:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x4
-	VXORPS X7, X7, X7
+	VXORPS X5, X5, X5
 
 group_1x4:
-	VFMADD231PD (R12)(R8*8), Y6, Y5
-	VFMADD231PD 32(R12)(R8*8), Y6, Y7
+	VFMADD231PD (R12)(R8*8), Y4, Y3
+	VFMADD231PD 32(R12)(R8*8), Y4, Y5
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x4
-	VADDPD      Y7, Y5, Y5
+	VADDPD      Y5, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x4
 
 single_1x4:
-	VFMADD231PD (R12)(R8*8), Y6, Y5
+	VFMADD231PD (R12)(R8*8), Y4, Y3
 	ADDQ        $0x04, R8
 
 tail_1x4:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_1x4
 	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPD Y7, Y5, Y5
+	VMULPD (R12)(R8*8), Y4, Y5
+	VANDPS 32(SP), Y5, Y5
+	VADDPD Y5, Y3, Y3
 
 reduce_1x4:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPD     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPD     Y7, Y5, Y5
+	VPERM2F128 $0x01, Y3, Y3, Y5
+	VADDPD     Y5, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y5
+	VADDPD     Y5, Y3, Y3
 
 summed_1x4:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R10), Y4
+	VBROADCASTSD (R11), Y5
+	VCMPPD       $0x00, Y1, Y3, Y6
 	VBROADCASTSD (R13), Y7
 	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
+	VDIVPD       Y3, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
 	VMULPD       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VADDPD       Y3, Y2, Y2
+	VADDPD       Y4, Y2, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x4
@@ -89494,10 +89494,8 @@ prefetch_2x2:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R11), Y5
-	VBROADCASTSD (R10), Y7
-	VXORPS       X6, X6, X6
+	VBROADCASTSD (R10), Y5
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_2x2
@@ -89505,54 +89503,56 @@ prefetch_2x2:
 short_2x2:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_2x2
-	VBROADCASTSD (R12)(R8*8), Y9
-	VFMADD231PD  Y7, Y9, Y6
+	VBROADCASTSD (R12)(R8*8), Y7
+	VFMADD231PD  Y5, Y7, Y4
 	INCQ         R8
 	JMP          short_2x2
 
 across_2x2:
 	CMPQ   R8, 24(SP)
 	JGT    single_2x2
-	VXORPS X8, X8, X8
+	VXORPS X6, X6, X6
 
 group_2x2:
-	VFMADD231PD (R12)(R8*8), Y7, Y6
-	VFMADD231PD 32(R12)(R8*8), Y7, Y8
+	VFMADD231PD (R12)(R8*8), Y5, Y4
+	VFMADD231PD 32(R12)(R8*8), Y5, Y6
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_2x2
-	VADDPD      Y8, Y6, Y6
+	VADDPD      Y6, Y4, Y4
 	CMPQ        R8, 16(SP)
 	JGT         tail_2x2
 
 single_2x2:
-	VFMADD231PD (R12)(R8*8), Y7, Y6
+	VFMADD231PD (R12)(R8*8), Y5, Y4
 	ADDQ        $0x04, R8
 
 tail_2x2:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_2x2
 	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y7, Y8
-	VANDPS 32(SP), Y8, Y8
-	VADDPD Y8, Y6, Y6
+	VMULPD (R12)(R8*8), Y5, Y6
+	VANDPS 32(SP), Y6, Y6
+	VADDPD Y6, Y4, Y4
 
 reduce_2x2:
-	VPERM2F128 $0x01, Y6, Y6, Y8
-	VADDPD     Y8, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y8
-	VADDPD     Y8, Y6, Y6
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPD     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPD     Y6, Y4, Y4
 
 summed_2x2:
-	VCMPPD       $0x00, Y1, Y6, Y7
+	VBROADCASTSD (R10), Y5
+	VBROADCASTSD (R11), Y6
+	VCMPPD       $0x00, Y1, Y4, Y7
 	VBROADCASTSD (R13), Y8
 	VBROADCASTSD (R14), Y9
-	VDIVPD       Y6, Y9, Y6
-	VBLENDVPD    Y7, Y8, Y6, Y6
+	VDIVPD       Y4, Y9, Y9
+	VBLENDVPD    Y7, Y8, Y9, Y7
+	VMULPD       Y7, Y6, Y6
 	VMULPD       Y6, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y4, Y3, Y3
+	VADDPD       Y5, Y2, Y2
+	VADDPD       Y5, Y3, Y3
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_2x2
@@ -89665,10 +89665,8 @@ prefetch_1x1:
 	MOVL         (R14)(CX*4), R14
 	IMULQ        296(AX), R14
 	ADDQ         128(SP), R14
-	VBROADCASTSD (R10), Y3
-	VBROADCASTSD (R11), Y4
-	VBROADCASTSD (R10), Y6
-	VXORPS       X5, X5, X5
+	VBROADCASTSD (R10), Y4
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), R8
 	CMPQ         R8, 16(SP)
 	JLE          across_1x1
@@ -89676,53 +89674,55 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         R8, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSD (R12)(R8*8), Y8
-	VFMADD231PD  Y6, Y8, Y5
+	VBROADCASTSD (R12)(R8*8), Y6
+	VFMADD231PD  Y4, Y6, Y3
 	INCQ         R8
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   R8, 24(SP)
 	JGT    single_1x1
-	VXORPS X7, X7, X7
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VFMADD231PD (R12)(R8*8), Y6, Y5
-	VFMADD231PD 32(R12)(R8*8), Y6, Y7
+	VFMADD231PD (R12)(R8*8), Y4, Y3
+	VFMADD231PD 32(R12)(R8*8), Y4, Y5
 	ADDQ        $0x08, R8
 	CMPQ        R8, 24(SP)
 	JLE         group_1x1
-	VADDPD      Y7, Y5, Y5
+	VADDPD      Y5, Y3, Y3
 	CMPQ        R8, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VFMADD231PD (R12)(R8*8), Y6, Y5
+	VFMADD231PD (R12)(R8*8), Y4, Y3
 	ADDQ        $0x04, R8
 
 tail_1x1:
 	CMPQ   R8, 8(SP)
 	JEQ    reduce_1x1
 	MOVQ   16(SP), R8
-	VMULPD (R12)(R8*8), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPD Y7, Y5, Y5
+	VMULPD (R12)(R8*8), Y4, Y5
+	VANDPS 32(SP), Y5, Y5
+	VADDPD Y5, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPD     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPD     Y7, Y5, Y5
+	VPERM2F128 $0x01, Y3, Y3, Y5
+	VADDPD     Y5, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y5
+	VADDPD     Y5, Y3, Y3
 
 summed_1x1:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R10), Y4
+	VBROADCASTSD (R11), Y5
+	VCMPPD       $0x00, Y1, Y3, Y6
 	VBROADCASTSD (R13), Y7
 	VBROADCASTSD (R14), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
+	VDIVPD       Y3, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
 	VMULPD       Y5, Y4, Y4
-	VMULPD       Y4, Y3, Y3
-	VADDPD       Y3, Y2, Y2
+	VADDPD       Y4, Y2, Y2
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
@@ -89893,9 +89893,8 @@ prefetch_1x1:
 	MOVL         (R13)(CX*4), R13
 	IMULQ        296(AX), R13
 	ADDQ         120(SP), R13
-	VBROADCASTSD (R10), Y4
-	VBROADCASTSD (R11), Y6
-	VXORPS       X5, X5, X5
+	VBROADCASTSD (R11), Y4
+	VXORPS       X3, X3, X3
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1
@@ -89903,52 +89902,53 @@ prefetch_1x1:
 short_1x1:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1
-	VBROADCASTSD (R9)(DI*8), Y8
-	VFMADD231PD  Y6, Y8, Y5
+	VBROADCASTSD (R9)(DI*8), Y6
+	VFMADD231PD  Y4, Y6, Y3
 	INCQ         DI
 	JMP          short_1x1
 
 across_1x1:
 	CMPQ   DI, 24(SP)
 	JGT    single_1x1
-	VXORPS X7, X7, X7
+	VXORPS X5, X5, X5
 
 group_1x1:
-	VFMADD231PD (R9)(DI*8), Y6, Y5
-	VFMADD231PD 32(R9)(DI*8), Y6, Y7
+	VFMADD231PD (R9)(DI*8), Y4, Y3
+	VFMADD231PD 32(R9)(DI*8), Y4, Y5
 	ADDQ        $0x08, DI
 	CMPQ        DI, 24(SP)
 	JLE         group_1x1
-	VADDPD      Y7, Y5, Y5
+	VADDPD      Y5, Y3, Y3
 	CMPQ        DI, 16(SP)
 	JGT         tail_1x1
 
 single_1x1:
-	VFMADD231PD (R9)(DI*8), Y6, Y5
+	VFMADD231PD (R9)(DI*8), Y4, Y3
 	ADDQ        $0x04, DI
 
 tail_1x1:
 	CMPQ   DI, 8(SP)
 	JEQ    reduce_1x1
 	MOVQ   16(SP), DI
-	VMULPD (R9)(DI*8), Y6, Y7
-	VANDPS 32(SP), Y7, Y7
-	VADDPD Y7, Y5, Y5
+	VMULPD (R9)(DI*8), Y4, Y5
+	VANDPS 32(SP), Y5, Y5
+	VADDPD Y5, Y3, Y3
 
 reduce_1x1:
-	VPERM2F128 $0x01, Y5, Y5, Y7
-	VADDPD     Y7, Y5, Y5
-	VPSHUFD    $0x4e, Y5, Y7
-	VADDPD     Y7, Y5, Y5
+	VPERM2F128 $0x01, Y3, Y3, Y5
+	VADDPD     Y5, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y5
+	VADDPD     Y5, Y3, Y3
 
 summed_1x1:
-	VCMPPD       $0x00, Y1, Y5, Y6
+	VBROADCASTSD (R10), Y5
+	VCMPPD       $0x00, Y1, Y3, Y6
 	VBROADCASTSD (R12), Y7
 	VBROADCASTSD (R13), Y8
-	VDIVPD       Y5, Y8, Y5
-	VBLENDVPD    Y6, Y7, Y5, Y5
-	VMULPD       Y5, Y4, Y4
-	VXORPS       X3, X3, X3
+	VDIVPD       Y3, Y8, Y8
+	VBLENDVPD    Y6, Y7, Y8, Y6
+	VMULPD       Y6, Y5, Y5
+	VXORPS       X4, X4, X4
 	MOVQ         (SP), DI
 	CMPQ         DI, 16(SP)
 	JLE          across_1x1_2
@@ -89956,46 +89956,46 @@ summed_1x1:
 short_1x1_2:
 	CMPQ         DI, 8(SP)
 	JEQ          summed_1x1_2
-	VBROADCASTSD (R9)(DI*8), Y6
-	VFMADD231PD  Y4, Y6, Y3
+	VBROADCASTSD (R9)(DI*8), Y7
+	VFMADD231PD  Y5, Y7, Y4
 	INCQ         DI
 	JMP          short_1x1_2
 
 across_1x1_2:
 	CMPQ   DI, 24(SP)
 	JGT    single_1x1_2
-	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
 
 group_1x1_2:
-	VFMADD231PD (R9)(DI*8), Y4, Y3
-	VFMADD231PD 32(R9)(DI*8), Y4, Y5
+	VFMADD231PD (R9)(DI*8), Y5, Y4
+	VFMADD231PD 32(R9)(DI*8), Y5, Y6
 	ADDQ        $0x08, DI
 	CMPQ        DI, 24(SP)
 	JLE         group_1x1_2
-	VADDPD      Y5, Y3, Y3
+	VADDPD      Y6, Y4, Y4
 	CMPQ        DI, 16(SP)
 	JGT         tail_1x1_2
 
 single_1x1_2:
-	VFMADD231PD (R9)(DI*8), Y4, Y3
+	VFMADD231PD (R9)(DI*8), Y5, Y4
 	ADDQ        $0x04, DI
 
 tail_1x1_2:
 	CMPQ   DI, 8(SP)
 	JEQ    reduce_1x1_2
 	MOVQ   16(SP), DI
-	VMULPD (R9)(DI*8), Y4, Y5
-	VANDPS 32(SP), Y5, Y5
-	VADDPD Y5, Y3, Y3
+	VMULPD (R9)(DI*8), Y5, Y6
+	VANDPS 32(SP), Y6, Y6
+	VADDPD Y6, Y4, Y4
 
 reduce_1x1_2:
-	VPERM2F128 $0x01, Y3, Y3, Y5
-	VADDPD     Y5, Y3, Y3
-	VPSHUFD    $0x4e, Y3, Y5
-	VADDPD     Y5, Y3, Y3
+	VPERM2F128 $0x01, Y4, Y4, Y6
+	VADDPD     Y6, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y6
+	VADDPD     Y6, Y4, Y4
 
 summed_1x1_2:
-	VADDPD Y3, Y2, Y2
+	VADDPD Y4, Y2, Y2
 	INCQ   CX
 	CMPQ   CX, DX
 	JLT    edge_1x1
@@ -91607,7 +91607,7 @@ edge_1x1:
 // func map_d_additive_goss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_d_additive_goss_f64_int32_avx2(SB), NOSPLIT, $8-8
-	// out[i] = select(0 < a[i] + b[i], 0, c[i]) * d + select(0 < a[i] + b[i], c[i], 0), for each edge
+	// out[i] = select(0 < a[i] + b[i], 0, c[i] * d) + select(0 < a[i] + b[i], c[i], 0), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -91680,32 +91680,32 @@ edge_4x4:
 	VADDPD       (R8), Y6, Y6
 	VCMPPD       $0x11, Y6, Y0, Y6
 	VMOVUPS      (R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPD       Y5, Y8, Y8
+	VMULPD       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPD       Y6, Y8, Y1
 	VMOVUPS      32(R9), Y6
 	VADDPD       32(R8), Y6, Y6
 	VCMPPD       $0x11, Y6, Y0, Y6
 	VMOVUPS      32(R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPD       Y5, Y8, Y8
+	VMULPD       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPD       Y6, Y8, Y2
 	VMOVUPS      64(R9), Y6
 	VADDPD       64(R8), Y6, Y6
 	VCMPPD       $0x11, Y6, Y0, Y6
 	VMOVUPS      64(R10), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPD       Y5, Y8, Y8
+	VMULPD       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPD       Y6, Y8, Y3
 	VMOVUPS      (R9)(SI*8), Y6
 	VADDPD       (R8)(SI*8), Y6, Y6
 	VCMPPD       $0x11, Y6, Y0, Y6
 	VMOVUPS      (R10)(SI*8), Y7
-	VANDNPS      Y7, Y6, Y8
-	VMULPD       Y5, Y8, Y8
+	VMULPD       Y5, Y7, Y8
+	VANDNPS      Y8, Y6, Y8
 	VANDPS       Y7, Y6, Y6
 	VADDPD       Y6, Y8, Y4
 	ADDQ         232(AX), R10
@@ -91756,16 +91756,16 @@ edge_2x4:
 	VADDPD       (R8), Y4, Y4
 	VCMPPD       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
+	VMULPD       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPD       Y4, Y6, Y1
 	VMOVUPS      (R9)(SI*8), Y4
 	VADDPD       (R8)(SI*8), Y4, Y4
 	VCMPPD       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10)(SI*8), Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
+	VMULPD       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPD       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -91810,8 +91810,8 @@ edge_1x4:
 	VADDPD       (R8), Y3, Y3
 	VCMPPD       $0x11, Y3, Y0, Y3
 	VMOVUPS      (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPD       Y2, Y5, Y5
+	VMULPD       Y2, Y4, Y5
+	VANDNPS      Y5, Y3, Y5
 	VANDPS       Y4, Y3, Y3
 	VADDPD       Y3, Y5, Y1
 	ADDQ         232(AX), R10
@@ -91857,8 +91857,8 @@ edge_2x2:
 	VADDPD       Y5, Y4, Y4
 	VCMPPD       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
+	VMULPD       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPD       Y4, Y6, Y1
 	VMOVUPS      (R8)(SI*8), X4
@@ -91866,8 +91866,8 @@ edge_2x2:
 	VADDPD       Y5, Y4, Y4
 	VCMPPD       $0x11, Y4, Y0, Y4
 	VMOVUPS      (R10)(SI*8), X5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
+	VMULPD       Y3, Y5, Y6
+	VANDNPS      Y6, Y4, Y6
 	VANDPS       Y5, Y4, Y4
 	VADDPD       Y4, Y6, Y2
 	ADDQ         232(AX), R10
@@ -91903,8 +91903,8 @@ edge_1x1:
 	VADDPD       Y4, Y3, Y3
 	VCMPPD       $0x11, Y3, Y0, Y3
 	VBROADCASTSD (R10), Y4
-	VANDNPS      Y4, Y3, Y5
-	VMULPD       Y2, Y5, Y5
+	VMULPD       Y2, Y4, Y5
+	VANDNPS      Y5, Y3, Y5
 	VANDPS       Y4, Y3, Y3
 	VADDPD       Y3, Y5, Y1
 	ADDQ         232(AX), R10
@@ -91920,7 +91920,7 @@ edge_1x1:
 // func map_d_additive_biased_ggoss_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_d_additive_biased_ggoss_f64_int32_avx2(SB), NOSPLIT, $32-8
-	// out[i] = select(0 < a[i] + (b[i] + c[i]), d[i], 0) + (select(a[i] + (b[i] + c[i]) == -Inf, 0, select(0 < a[i] + (b[i] + c[i]), 0, d[i])) * e + select(a[i] + (b[i] + c[i]) == -Inf, select(0 < a[i] + (b[i] + c[i]), 0, d[i]), 0)), for each edge
+	// out[i] = select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, 0, d[i] * e)) + (select(0 < a[i] + (b[i] + c[i]), 0, select(a[i] + (b[i] + c[i]) == -Inf, d[i], 0)) + select(0 < a[i] + (b[i] + c[i]), d[i], 0)), for each edge
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
 	MOVQ  152(AX), R8
@@ -92013,53 +92013,57 @@ edge_4x4:
 	VADDPD       (R9), Y7, Y7
 	VADDPD       (R8), Y7, Y7
 	VCMPPD       $0x11, Y7, Y0, Y8
-	VMOVUPS      (R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPD       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPD       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPD       Y7, Y9, Y7
+	VMOVUPS      (R11), Y9
+	VMULPD       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPD       Y8, Y7, Y7
 	VADDPD       Y7, Y10, Y2
 	VMOVUPS      32(R10), Y7
 	VADDPD       32(R9), Y7, Y7
 	VADDPD       32(R8), Y7, Y7
 	VCMPPD       $0x11, Y7, Y0, Y8
-	VMOVUPS      32(R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPD       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPD       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPD       Y7, Y9, Y7
+	VMOVUPS      32(R11), Y9
+	VMULPD       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPD       Y8, Y7, Y7
 	VADDPD       Y7, Y10, Y3
 	VMOVUPS      64(R10), Y7
 	VADDPD       64(R9), Y7, Y7
 	VADDPD       64(R8), Y7, Y7
 	VCMPPD       $0x11, Y7, Y0, Y8
-	VMOVUPS      64(R11), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPD       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPD       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPD       Y7, Y9, Y7
+	VMOVUPS      64(R11), Y9
+	VMULPD       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPD       Y8, Y7, Y7
 	VADDPD       Y7, Y10, Y4
 	VMOVUPS      (R10)(SI*8), Y7
 	VADDPD       (R9)(SI*8), Y7, Y7
 	VADDPD       (R8)(SI*8), Y7, Y7
 	VCMPPD       $0x11, Y7, Y0, Y8
-	VMOVUPS      (R11)(SI*8), Y9
-	VANDPS       Y9, Y8, Y10
 	VCMPPD       $0x00, Y1, Y7, Y7
-	VANDNPS      Y9, Y8, Y8
-	VANDNPS      Y8, Y7, Y9
-	VMULPD       Y6, Y9, Y9
-	VANDPS       Y8, Y7, Y7
-	VADDPD       Y7, Y9, Y7
+	VMOVUPS      (R11)(SI*8), Y9
+	VMULPD       Y6, Y9, Y10
+	VANDNPS      Y10, Y7, Y10
+	VANDNPS      Y10, Y8, Y10
+	VANDPS       Y9, Y7, Y7
+	VANDNPS      Y7, Y8, Y7
+	VANDPS       Y9, Y8, Y8
+	VADDPD       Y8, Y7, Y7
 	VADDPD       Y7, Y10, Y5
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -92121,27 +92125,29 @@ edge_2x4:
 	VADDPD       (R9), Y5, Y5
 	VADDPD       (R8), Y5, Y5
 	VCMPPD       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPD       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPD       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y7, Y5
+	VMOVUPS      (R11), Y7
+	VMULPD       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y8, Y2
 	VMOVUPS      (R10)(SI*8), Y5
 	VADDPD       (R9)(SI*8), Y5, Y5
 	VADDPD       (R8)(SI*8), Y5, Y5
 	VCMPPD       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*8), Y7
-	VANDPS       Y7, Y6, Y8
 	VCMPPD       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPD       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y7, Y5
+	VMOVUPS      (R11)(SI*8), Y7
+	VMULPD       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -92197,14 +92203,15 @@ edge_1x4:
 	VADDPD       (R9), Y4, Y4
 	VADDPD       (R8), Y4, Y4
 	VCMPPD       $0x11, Y4, Y0, Y5
-	VMOVUPS      (R11), Y6
-	VANDPS       Y6, Y5, Y7
 	VCMPPD       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y6, Y4
+	VMOVUPS      (R11), Y6
+	VMULPD       Y3, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VANDNPS      Y7, Y5, Y7
+	VANDPS       Y6, Y4, Y4
+	VANDNPS      Y4, Y5, Y4
+	VANDPS       Y6, Y5, Y5
+	VADDPD       Y5, Y4, Y4
 	VADDPD       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -92262,14 +92269,15 @@ edge_2x2:
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y5, Y5
 	VCMPPD       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPD       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPD       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y7, Y5
+	VMOVUPS      (R11), X7
+	VMULPD       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y8, Y2
 	VMOVUPS      (R8)(SI*8), X5
 	VMOVUPS      (R9)(SI*8), X6
@@ -92277,14 +92285,15 @@ edge_2x2:
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y5, Y5
 	VCMPPD       $0x11, Y5, Y0, Y6
-	VMOVUPS      (R11)(SI*8), X7
-	VANDPS       Y7, Y6, Y8
 	VCMPPD       $0x00, Y1, Y5, Y5
-	VANDNPS      Y7, Y6, Y6
-	VANDNPS      Y6, Y5, Y7
-	VMULPD       Y4, Y7, Y7
-	VANDPS       Y6, Y5, Y5
-	VADDPD       Y5, Y7, Y5
+	VMOVUPS      (R11)(SI*8), X7
+	VMULPD       Y4, Y7, Y8
+	VANDNPS      Y8, Y5, Y8
+	VANDNPS      Y8, Y6, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDNPS      Y5, Y6, Y5
+	VANDPS       Y7, Y6, Y6
+	VADDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y8, Y3
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
@@ -92331,14 +92340,15 @@ edge_1x1:
 	VADDPD       Y6, Y5, Y5
 	VADDPD       Y5, Y4, Y4
 	VCMPPD       $0x11, Y4, Y0, Y5
-	VBROADCASTSD (R11), Y6
-	VANDPS       Y6, Y5, Y7
 	VCMPPD       $0x00, Y1, Y4, Y4
-	VANDNPS      Y6, Y5, Y5
-	VANDNPS      Y5, Y4, Y6
-	VMULPD       Y3, Y6, Y6
-	VANDPS       Y5, Y4, Y4
-	VADDPD       Y4, Y6, Y4
+	VBROADCASTSD (R11), Y6
+	VMULPD       Y3, Y6, Y7
+	VANDNPS      Y7, Y4, Y7
+	VANDNPS      Y7, Y5, Y7
+	VANDPS       Y6, Y4, Y4
+	VANDNPS      Y4, Y5, Y4
+	VANDPS       Y6, Y5, Y5
+	VADDPD       Y5, Y4, Y4
 	VADDPD       Y4, Y7, Y2
 	ADDQ         264(AX), R11
 	ADDQ         296(AX), R12
