@@ -3,6 +3,7 @@ package nn
 import (
 	"math"
 
+	"github.com/edgewise/edgewise"
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/ndarray"
 )
@@ -43,14 +44,19 @@ func (l Linear) Forward(s *Scope, x autodiff.Value) autodiff.Value {
 	return s.addBias(l.project(s, x), l.bias)
 }
 
-func (l Linear) project(s *Scope, x autodiff.Value) autodiff.Value { return x.MatMul(l.matrix(s)) }
+func (l Linear) project(s *Scope, x autodiff.Value) autodiff.Value {
+	if e := s.sparse[x]; s.isSparse(x) {
+		return autodiff.Reduce(e.places, edgewise.Sum, autodiff.Mul(autodiff.Src(l.matrix(s)), autodiff.Edge(e.values)))
+	}
+	return x.MatMul(l.matrix(s))
+}
 
 // matrix has the shape (in, out).
 func (l Linear) matrix(s *Scope) autodiff.Value { return s.Param(l.weight).Permute() }
 
 // around applies the weight before or after a linear aggregation, whichever is cheaper.
 func (l Linear) around(s *Scope, x autodiff.Value, aggregate func(autodiff.Value) autodiff.Value) autodiff.Value {
-	if s.aggregatesFirst(l) {
+	if !s.isSparse(x) && (s.onBlocks || l.in <= l.out) {
 		return l.project(s, aggregate(x))
 	}
 	return aggregate(l.project(s, x))

@@ -73,5 +73,11 @@ func (l SAGE) Forward(s *Scope, in Input) autodiff.Value {
 	} else {
 		neighbours = l.neighbours.around(s, in.Src, aggregate)
 	}
-	return s.addBias(neighbours.Add(l.root.project(s, in.dst())), l.neighbours.bias)
+	var root autodiff.Value
+	if s.isSparse(in.Src) && !given(in.Dst) {
+		root = in.Graph.DstRows(l.root.project(s, in.Src))
+	} else {
+		root = l.root.project(s, in.dst())
+	}
+	return s.addBias(neighbours.Add(root), l.neighbours.bias)
 }

@@ -14,6 +14,8 @@ type Scope struct {
 	masks uint64
 	// norms lets the GCN layers on one graph share its normalisation.
 	norms map[normKey]autodiff.Value
+	// sparse holds the nonzero entries of the features that have been declared so.
+	sparse map[autodiff.Value]entries
 	// onBlocks says that destinations are far fewer than sources.
 	onBlocks bool
 }
@@ -46,8 +48,25 @@ func (s *Scope) ready(store *Store) bool {
 	return store.Err() == nil
 }
 
-// aggregatesFirst chooses the cheaper order for a linear map and a sum over edges, which commute.
-func (s *Scope) aggregatesFirst(l Linear) bool { return s.onBlocks || l.in <= l.out }
+type entries struct {
+	places autodiff.Graph
+	values autodiff.Value
+}
+
+// Sparse declares the nonzero entries of the constant matrix x, so that layers
+// multiply only those. This pays for features such as bags of words. The
+// bipartite graph has an edge from each entry's column to its row, and values a number for each edge.
+func (s *Scope) Sparse(x autodiff.Value, places autodiff.Graph, values autodiff.Value) {
+	if s == nil {
+		return
+	}
+	if s.sparse == nil {
+		s.sparse = map[autodiff.Value]entries{}
+	}
+	s.sparse[x] = entries{places, values}
+}
+
+func (s *Scope) isSparse(x autodiff.Value) bool { return given(s.sparse[x].values) }
 
 // An Input is a graph with its features. What a layer does not use stays zero.
 type Input struct {

@@ -110,6 +110,9 @@ func subsetPass(p space.Pass) *jen.Statement {
 		if p.Fill != 0 {
 			g.Add(field("Fill", jen.Lit(p.Fill)))
 		}
+		if p.Instead != nil {
+			g.Add(field("Shortcut", jen.Op("&").Add(fromKit("Pass"), subsetPass(*p.Instead))))
+		}
 		if p.Flat {
 			g.Add(field("Flat", jen.True()))
 		}

@@ -16,6 +16,9 @@ const (
 	depthBlock, blockPanels = 256, 16
 	// packedRows is how many rows of a transposed A are packed at once.
 	packedRows = 8 * abi.ProductRows
+	fewRows    = 64
+	// For a result within thinBytes, a transposed A is read in place, thinDepth of its stored rows side by side.
+	thinBytes, thinDepth = 512 << 10, 32
 	// A product with fewer elements than smallResult is also split along its depth.
 	smallResult, shortestPart, mostParts = 1 << 17, 4 * depthBlock, 16
 )
@@ -34,6 +37,8 @@ func asMatrix(a *strided.Array) matrix {
 	return m
 }
 
+func (m matrix) transposed() matrix { return matrix{m.base, m.column, m.row} }
+
 func (m matrix) at(i, j int) unsafe.Pointer { return unsafe.Add(m.base, i*m.row+j*m.column) }
 
 // product is C = A·B as a job. A task has some rows, a block of columns and a part of the depth.
@@ -46,6 +51,8 @@ type product struct {
 	taskRows, rowTasks, columnTasks int
 	// With several parts, c is a temporary that has m rows for each.
 	parts, partDepth int
+	// depthStep is the depth of a block.
+	depthStep int
 
 	inner func(*abi.ProductArgs)
 }
@@ -68,7 +75,18 @@ func (r *Run) MatMul(dst, a, b *strided.Array) (err error) {
 	if r.catalog.UseVector {
 		p.inner = r.catalog.Products[t]
 	}
-	if dst.Size() < smallResult {
+	// Packing a transposed B is the slowest part of a product with few rows. The transposed product packs only those.
+	flipped := p.b.column != p.size && p.b.row == p.size && 2*p.m <= p.n && p.m <= fewRows
+	if flipped {
+		p.a, p.b, p.c, p.m, p.n = p.b.transposed(), p.a.transposed(), p.c.transposed(), p.n, p.m
+	}
+	if p.depthStep = depthBlock; p.a.row == p.size && p.a.column != p.size && dst.Size()*p.size <= thinBytes {
+		p.depthStep = thinDepth
+	} else if p.a.column == p.size {
+		// A narrow B has room for more depth, which makes for longer streams of A.
+		p.depthStep *= max(blockPanels/ceilDiv(p.n, p.panelColumns()), 1)
+	}
+	if dst.Size() < smallResult && !flipped {
 		p.parts = min(max(p.k/shortestPart, 1), mostParts)
 	}
 	p.partDepth = ceilDiv(ceilDiv(p.k, p.parts), depthBlock) * depthBlock
@@ -92,7 +110,7 @@ func (p *product) execute() error {
 		p.taskRows = 1024 / packedRows * packedRows
 	}
 	p.rowTasks = ceilDiv(p.m, p.taskRows)
-	depth := min(p.k, depthBlock)
+	depth := min(p.k, p.depthStep)
 	for _, w := range r.workers[:hands] {
 		w.holds = blockOfB{}
 		w.panels.reserve(depth * min(ceilDiv(p.n*p.size, abi.PanelBytes), blockPanels) * abi.PanelBytes)
@@ -132,15 +150,15 @@ func multiply[T abi.Wide](p *product, w *worker, task int) {
 	firstRow, column, part := task%p.rowTasks*p.taskRows, task/p.rowTasks%p.columnTasks*p.blockColumns(), task/p.rowTasks/p.columnTasks
 	endRow, columns := min(firstRow+p.taskRows, p.m), min(p.blockColumns(), p.n-column)
 	args := &w.product
-	for depth := part * p.partDepth; depth < min((part+1)*p.partDepth, p.k); depth += depthBlock {
-		args.Depth, args.Add = min(depthBlock, p.k-depth), min(depth-part*p.partDepth, 1)
+	for depth := part * p.partDepth; depth < min((part+1)*p.partDepth, p.k); depth += p.depthStep {
+		args.Depth, args.Add = min(p.depthStep, p.k-depth, (part+1)*p.partDepth-depth), min(depth-part*p.partDepth, 1)
 		if block := (blockOfB{depth + 1, column + 1}); w.holds != block {
 			packB[T](w, matrix{p.b.at(depth, column), p.b.row, p.b.column}, args.Depth, columns)
 			w.holds = block
 		}
 		for row := firstRow; row < endRow && p.run.ctx.Err() == nil; row += packedRows {
 			rows, a := min(packedRows, endRow-row), matrix{p.a.at(row, depth), p.a.row, p.a.column}
-			if a.column != p.size || rows%abi.ProductRows != 0 {
+			if a.column != p.size && p.depthStep != thinDepth || rows%abi.ProductRows != 0 {
 				a = packA[T](w, a, rows, args.Depth)
 			}
 			for i := 0; i < rows; i += abi.ProductRows {

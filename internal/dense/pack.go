@@ -23,12 +23,15 @@ func packB[T abi.Wide](w *worker, b matrix, depth, columns int) {
 	}
 	for panel := whole; panel*width < columns; panel++ {
 		used := min(width, columns-panel*width)
-		for k := range depth {
-			row, from := unsafe.Slice((*T)(unsafe.Pointer(&rows[panel*depth+k])), width), b.at(k, panel*width)
-			for j := range row[:used] {
-				row[j] = *(*T)(unsafe.Add(from, j*b.column))
+		block := rows[panel*depth:][:depth]
+		if used < width {
+			clear(block)
+		}
+		for j := range used {
+			to, from := unsafe.Add(unsafe.Pointer(&block[0]), j*size), b.at(0, panel*width+j)
+			for k := range depth {
+				*(*T)(unsafe.Add(to, k*abi.PanelBytes)) = *(*T)(unsafe.Add(from, k*b.row))
 			}
-			clear(row[used:])
 		}
 	}
 }

@@ -49,14 +49,17 @@ func mask[T abi.Wide](d *dropout, p *pass, b *buffer, w *worker, t *sched.Task) 
 
 func maskEdge[T abi.Wide](d *dropout, edge int, weights []T) {
 	factors, counter := [2]T{T(d.gain), 0}, uint64(edge)*uint64((len(weights)+1)/2)
-	key, draws := mix(d.seed), uint64(0)
-	for head := range weights {
-		if draws >>= 32; head%2 == 0 {
-			counter++
-			draws = mix(key + counter*golden)
-		}
-		// The sign of the difference picks the factor; a branch would be mispredicted.
-		weights[head] *= factors[(draws&(1<<32-1)-d.threshold)>>63]
+	// The sign of the difference picks the factor; a branch would be mispredicted.
+	factor := func(draw uint32) T { return factors[(uint64(draw)-d.threshold)>>63] }
+	state := mix(d.seed) + counter*golden
+	for ; len(weights) >= 2; weights = weights[2:] {
+		state += golden
+		draws := mix(state)
+		weights[0] *= factor(uint32(draws))
+		weights[1] *= factor(uint32(draws >> 32))
+	}
+	if len(weights) == 1 {
+		weights[0] *= factor(uint32(mix(state + golden)))
 	}
 }
 

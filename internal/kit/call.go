@@ -33,21 +33,6 @@ func TypeOf[T Element]() dtype.Type {
 	return dtype.BF16
 }
 
-// buffer is rows of elements. Its stride is in bytes.
-type buffer struct {
-	base                unsafe.Pointer
-	rows, width, stride int
-	// length is the number of elements in a caller's slice, or -1 for nil.
-	length int
-}
-
-func (b *buffer) row(r int) unsafe.Pointer { return unsafe.Add(b.base, r*b.stride) }
-
-func newBuffer(t dtype.Type, rows, width int) buffer {
-	words := make([]uint64, (rows*width*t.Size()+7)/8+1)
-	return buffer{base: unsafe.Pointer(&words[0]), rows: rows, width: width, stride: width * t.Size()}
-}
-
 // call is one call of a function.
 type call struct {
 	function   *Function
@@ -58,6 +43,7 @@ type call struct {
 	options    settings
 	parameters []float64
 	buffers    []buffer
+	borrowed   []*[]uint64
 	team       sched.Team
 }
 
@@ -80,6 +66,7 @@ func Run[T Element](f *Function, g *Graph, width int, options []Option, paramete
 	if err := c.check(g); err != nil {
 		return errors.New(f.Name + ": " + err.Error())
 	}
+	defer c.recycle()
 	for _, p := range c.neededPasses() {
 		if err := c.sweep(p); err != nil {
 			return err
@@ -96,6 +83,9 @@ func (c *call) neededPasses() (passes []*Pass) {
 	}
 	for i := len(c.form.Passes) - 1; i >= 0; i-- {
 		p := &c.form.Passes[i]
+		if p.Shortcut != nil && c.buffers[p.Shortcut.Variants[0].In[0]].rows > 0 && c.data == c.data.Wide() && !c.options.accumulate {
+			p = p.Shortcut
+		}
 		if needed[p.Out[0]] || needed[p.Out[len(p.Out)-1]] {
 			passes = append([]*Pass{p}, passes...)
 			for _, array := range p.Variants[0].In {
@@ -127,7 +117,7 @@ func (c *call) provide(a Array) buffer {
 		return c.constant(1 / math.Sqrt(float64(max(c.width, 1))))
 	}
 	// Ranks are as wide as the floats beside them.
-	b := newBuffer(c.data.Wide(), c.graph.Count(a.Target), c.rowWidth(a.Shape))
+	b := c.borrow(c.graph.Count(a.Target), c.rowWidth(a.Shape))
 	if a.Kind != InverseDegree && a.Kind != Rank {
 		return b
 	}

@@ -70,6 +70,8 @@ type Pass struct {
 	Mode abi.Mode
 	// Fill is for a row without edges. The option replaces it in the function's own result.
 	Fill float64
+	// Shortcut, if set, takes this pass's place when the gradient that it reads has been written, unrounded.
+	Shortcut *Pass
 	// Flat makes the heads the columns of one run.
 	Flat bool
 }

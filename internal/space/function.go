@@ -57,6 +57,8 @@ type Form struct {
 type Pass struct {
 	kit.Pass
 	Choices []Variant
+	// Instead is kit.Pass.Shortcut.
+	Instead *Pass
 }
 
 // Variant is a kit.Variant with bodies.

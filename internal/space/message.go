@@ -1,6 +1,7 @@
 package space
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -171,15 +172,51 @@ func (f *form) derive(m Message) error {
 	case m.Reducer == abi.Prod:
 		f.pass("products", m.Value, r.saving, roles, kit.Pass{Out: []int{state(abi.Product), state(abi.Others)}})
 	}
+	terms := make([]*expr.Expr, len(m.Operands))
 	for i, o := range m.Operands {
 		term, err := r.gradient(m.Value, Variable(i, o.Shape == kit.Scalar), m.Scalar)
 		if err != nil {
 			return err
 		}
-		if term == nil {
-			term = zero
+		terms[i] = cmp.Or(term, zero)
+	}
+	// The edges' gradients go first, for the shortcuts to read.
+	for _, byEdge := range []bool{true, false} {
+		for i, o := range m.Operands {
+			if byEdge == (o.Target == abi.Edge) {
+				f.pass(fmt.Sprint("d", i), terms[i], abi.FoldSum, roles, kit.Pass{Out: []int{i}})
+				f.addShortcut(i, terms)
+			}
 		}
-		f.pass(fmt.Sprint("d", i), term, abi.FoldSum, roles, kit.Pass{Out: []int{i}})
 	}
 	return nil
+}
+
+// addShortcut lets a node's gradient add up that of an edge operand with the same term, which is cheaper than computing it again.
+func (f *form) addShortcut(node int, terms []*expr.Expr) {
+	own := f.Arrays[node]
+	for edge, term := range terms {
+		value := input(abi.Value, own.Shape == kit.Scalar)
+		if terms[node].Same(negated(term)) {
+			term, value = terms[node], expr.Neg(value)
+		}
+		if a := f.Arrays[edge]; own.Target != abi.Edge && a.Target == abi.Edge && a.Shape == own.Shape && term.Same(terms[node]) && len(term.Find(expr.OpVar)) > 1 {
+			f.pass(fmt.Sprint("d", node, "_from_", edge), value, abi.FoldSum, binding{abi.Value: edge}, kit.Pass{Out: []int{node}})
+			last := len(f.Passes) - 1
+			shortcut := f.Passes[last]
+			f.Passes, f.Passes[last-1].Instead = f.Passes[:last], &shortcut
+			return
+		}
+	}
+}
+
+// negated puts the sign where package expr does in a gradient: inside its masks.
+func negated(term *expr.Expr) *expr.Expr {
+	switch {
+	case term.Same(zero):
+		return zero
+	case term.Op == expr.OpSelect:
+		return expr.Select(term.Args[0], negated(term.Args[1]), negated(term.Args[2]))
+	}
+	return expr.Neg(term)
 }

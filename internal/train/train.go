@@ -1,12 +1,14 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/graph"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 )
@@ -63,8 +65,17 @@ func New(d *Dataset, r Recipe, seed uint64, threads int) (*Trainer, error) {
 	}
 	t := &Trainer{Model: model, data: d, threads: threads}
 	t.args = []autodiff.Arg{autodiff.GraphArg(d.Graph), autodiff.ArrayArg(d.Features).Constant(), autodiff.ArrayArg(labels)}
+	sparse, err := sparseArgs(d.Features)
+	if err != nil {
+		return nil, err
+	}
+	t.args = append(t.args, sparse...)
 	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-		return nn.CrossEntropy(model.Forward(nn.Training(s), s.Arg(1), s.Graph(0)), s.Arg(2))
+		scope := nn.Training(s)
+		if sparse != nil {
+			scope.Sparse(s.Arg(1), s.Graph(3), s.Arg(4))
+		}
+		return nn.CrossEntropy(model.Forward(scope, s.Arg(1), s.Graph(0)), s.Arg(2))
 	}, autodiff.Reverse, t.args)
 	if err != nil {
 		return nil, err
@@ -73,6 +84,26 @@ func New(d *Dataset, r Recipe, seed uint64, threads int) (*Trainer, error) {
 	t.session.SetThreads(threads)
 	t.optimiser, err = nn.NewAdam(model.Store(), nn.AdamConfig{Rate: r.Rate, WeightDecay: r.WeightDecay})
 	return t, err
+}
+
+// sparseArgs returns the places and the values of the nonzero features, if they are few enough to pay.
+func sparseArgs(features *ndarray.Array) ([]autodiff.Arg, error) {
+	const oneIn = 8
+	all, err := ndarray.Data[float32](features)
+	dims := features.Shape()
+	var columns, rows []int
+	var values []float32
+	for i, x := range all {
+		if x == 0 {
+			continue
+		}
+		if columns, rows, values = append(columns, i%dims[1]), append(rows, i/dims[1]), append(values, x); len(values) > len(all)/oneIn {
+			return nil, nil
+		}
+	}
+	places, placesErr := graph.NewBipartite(dims[1], dims[0], columns, rows)
+	nonzero, valuesErr := ndarray.From(values)
+	return []autodiff.Arg{autodiff.GraphArg(places), autodiff.ArrayArg(nonzero).Constant()}, cmp.Or(err, placesErr, valuesErr)
 }
 
 // Epoch takes one step, and returns the loss before it.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgewise/edgewise/formats"
 	"github.com/edgewise/edgewise/internal/expect"
+	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/nn"
 	"github.com/edgewise/edgewise/runtime"
 )
@@ -33,6 +34,24 @@ func TestTheSeedAloneDecidesTheBits(t *testing.T) {
 		}
 		if first := weights(1, 1); !slices.Equal(first, weights(1, 3)) || slices.Equal(first, weights(2, 1)) {
 			t.Errorf("%s: the threads change the weights, or the seed does not", kind)
+		}
+	}
+}
+
+func TestSparseFeaturesTrainAsDenseOnesDo(t *testing.T) {
+	dense, sparse := expect.Must(Communities()), expect.Must(Communities())
+	tiny, zeros := expect.Must(ndarray.Data[float32](dense.Features)), expect.Must(ndarray.Data[float32](sparse.Features))
+	for i := range zeros {
+		if i%11 != 0 {
+			tiny[i], zeros[i] = 1e-12, 0
+		}
+	}
+	for _, kind := range []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT} {
+		a, b := expect.Must(New(dense, Usual(kind), 1, 0)), expect.Must(New(sparse, Usual(kind), 1, 0))
+		for range 4 {
+			if want, got := expect.Must(a.Epoch(t.Context())), expect.Must(b.Epoch(t.Context())); math.Abs(got-want) > 1e-4 || len(a.args) >= len(b.args) {
+				t.Fatalf("%s: the loss is %v with %d arguments, and %v with %d", kind, got, len(b.args), want, len(a.args))
+			}
 		}
 	}
 }

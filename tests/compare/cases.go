@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/workload"
 	"github.com/edgewise/edgewise/ndarray"
@@ -16,7 +18,12 @@ var (
 	torchSparse = peer{"torch_sparse", "torch"}
 	scipy       = peer{"SciPy", "torch"}
 	numpy       = peer{"NumPy", "torch"}
+	pandas      = peer{"pandas", "torch"}
 	dgl         = peer{"DGL", "dgl"}
+	// PyG takes its graph as pairs, as a SparseTensor, or from its neighbour sampler.
+	pyg, pygSparse, pygSampler = peer{"PyG", "torch"}, peer{"PyG sparse", "torch"}, peer{"PyG sampler", "torch"}
+	// Our trainer multiplies only the nonzero features, so PyG may too. Its GraphSAGE cannot.
+	pygSparseFeatures = peer{"PyG sparse features", "torch"}
 
 	everyone = []peer{fbgemm, pytorch, mkl, torchSparse, dgl}
 	// MKL's product only sums.
@@ -38,6 +45,26 @@ type benchCase struct {
 	unsorted bool
 	// shapes holds those of a dense case's operands and result.
 	shapes [][]int
+
+	// prepare returns the call to time, and leaves its inputs and results in the folder.
+	prepare func(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error)
+	// script is the peers' module, and repeats is how many times a call does the work that is reported.
+	script                  string
+	repeats                 int
+	needsCora, weighsMemory bool
+}
+
+// group is a table of cases that bring their own inputs.
+type group struct {
+	title, script string
+	cases         []benchCase
+	// meanTarget, if set, is for the geometric mean of the cases.
+	meanTarget float64
+}
+
+func groups() []group {
+	return []group{{title: "Dense operations, in f32", script: "kernels", cases: denseCases},
+		messageGroup(abi.Forward, "forward"), messageGroup(abi.GradBoth, "backward"), modelGroup(), fileGroup}
 }
 
 // buildGraph stands for graph.New in place of a kernel.

@@ -55,11 +55,13 @@ type edges struct {
 type arena struct {
 	settings
 	servers map[string]*server
+	// remarks holds what else was measured of a case.
+	remarks map[string]string
 }
 
 func (a *arena) server(ctx context.Context, env string) (s *server, err error) {
 	if a.servers[env] == nil {
-		if s, err = startServer(ctx, a.settings, env); err != nil {
+		if s, err = a.startServer(ctx, env); err != nil {
 			return nil, err
 		}
 		a.servers[env] = s
@@ -77,26 +79,31 @@ func (a *arena) close() (err error) {
 }
 
 // measure checks that everyone agrees, and then lets them take turns.
-func (a *arena) measure(ctx context.Context, c benchCase, e edges) (result cell, err error) {
+func (a *arena) measure(ctx context.Context, c benchCase) (result cell, err error) {
 	folder, err := os.MkdirTemp("", "edgewise-compare")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder)) }()
 	debug.FreeOSMemory()
-	ours, err := a.prepareOurs(ctx, c, e, folder)
+	ours, nodes, err := c.prepare(ctx, a, c, folder)
 	if err != nil {
 		return nil, err
 	}
+	if c.weighsMemory {
+		if a.remarks[c.name], err = a.weigh(ctx, c, folder, nodes); err != nil {
+			return nil, err
+		}
+	}
 	for _, p := range c.peers {
-		if err := a.preparePeer(ctx, c, e, p, folder); err != nil {
+		if err := a.preparePeer(ctx, c, nodes, p, folder); err != nil {
 			return nil, err
 		}
 	}
 
 	result, medians := cell{}, map[string][]float64{}
 	note := func(name string, seconds []float64) {
-		medians[name] = append(medians[name], median(seconds))
+		medians[name] = append(medians[name], median(seconds)/float64(max(c.repeats, 1)))
 		result[name] = median(medians[name])
 	}
 	for round := range a.rounds {
@@ -126,24 +133,19 @@ func (a *arena) measure(ctx context.Context, c benchCase, e edges) (result cell,
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// prepareOurs returns the call to time, and leaves its inputs and results in the folder.
-func (a *arena) prepareOurs(ctx context.Context, c benchCase, e edges, folder string) (func() error, error) {
-	if c.shapes != nil {
-		return a.prepareDense(c, folder)
-	}
+// prepareKernel is benchCase.prepare for a kernel on this graph.
+func (e edges) prepareKernel(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
 	g, err := graph.New(e.Nodes, e.src, e.dst)
-	src, srcErr := ndarray.From(e.src)
-	dst, dstErr := ndarray.From(e.dst)
-	if err := cmp.Or(err, srcErr, dstErr); err != nil {
-		return nil, err
+	if err := cmp.Or(err, saveEdges(folder, e.src, e.dst)); err != nil {
+		return nil, 0, err
 	}
-	files := map[string]*ndarray.Array{"src": src, "dst": dst}
+	files := map[string]*ndarray.Array{}
 	if c.Kernel == buildGraph {
 		files["result0"], err = ndarray.From([]float64{float64(g.NumEdges())})
 		return func() error {
 			_, err := graph.New(e.Nodes, e.src, e.dst)
 			return err
-		}, cmp.Or(err, save(folder, files))
+		}, e.Nodes, cmp.Or(err, save(folder, files))
 	}
 
 	run, err := c.Prepare(ctx, g, edgewise.Threads(a.threads))
@@ -151,7 +153,7 @@ func (a *arena) prepareOurs(ctx context.Context, c benchCase, e edges, folder st
 		err = run.Do(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	results := []*ndarray.Array{run.Out}
 	if run.GradOut != nil {
@@ -162,7 +164,16 @@ func (a *arena) prepareOurs(ctx context.Context, c benchCase, e edges, folder st
 			files[fmt.Sprint(prefix, i)] = array
 		}
 	}
-	return func() error { return run.Do(ctx) }, save(folder, files)
+	return func() error { return run.Do(ctx) }, e.Nodes, save(folder, files)
+}
+
+func saveEdges(folder string, src, dst []int32) error {
+	sources, srcErr := ndarray.From(src)
+	destinations, dstErr := ndarray.From(dst)
+	if err := cmp.Or(srcErr, dstErr); err != nil {
+		return err
+	}
+	return save(folder, map[string]*ndarray.Array{"src": sources, "dst": destinations})
 }
 
 func save(folder string, files map[string]*ndarray.Array) error {
@@ -181,12 +192,12 @@ func save(folder string, files map[string]*ndarray.Array) error {
 	return nil
 }
 
-func (a *arena) preparePeer(ctx context.Context, c benchCase, e edges, p peer, folder string) error {
+func (a *arena) preparePeer(ctx context.Context, c benchCase, nodes int, p peer, folder string) error {
 	s, err := a.server(ctx, p.env)
 	if err != nil {
 		return err
 	}
-	answer, err := s.ask(request{Action: "prepare", Peer: p.name, Folder: folder, Kernel: c.Kernel, Nodes: e.Nodes,
+	answer, err := s.ask(request{Action: "prepare", Group: c.script, Peer: p.name, Folder: folder, Kernel: c.Kernel, Nodes: nodes,
 		BFloat: c.DType == ndarray.BF16, Backward: c.Pass != abi.Forward})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/edgewise/edgewise/internal/synthetic"
@@ -17,22 +18,22 @@ const (
 
 func product(m, k, n int) benchCase {
 	return benchCase{name: fmt.Sprintf("MatMul, %d × %d × %d", m, k, n), Case: workload.Case{Kernel: matMul},
-		shapes: [][]int{{m, k}, {k, n}, {m, n}}, peers: []peer{numpy, pytorch}, target: 0.85}
+		shapes: [][]int{{m, k}, {k, n}, {m, n}}, peers: []peer{numpy, pytorch}, target: 0.85, prepare: prepareDense}
 }
 
 func sum(n int) benchCase {
 	return benchCase{name: fmt.Sprintf("ScaledAdd, %d elements", n), Case: workload.Case{Kernel: scaledAdd},
-		shapes: [][]int{{n}, {n}, {n}}, peers: []peer{numpy}, target: 1}
+		shapes: [][]int{{n}, {n}, {n}}, peers: []peer{numpy}, target: 1, prepare: prepareDense}
 }
 
 var denseCases = []benchCase{product(1024, 1024, 1024), product(170_000, 128, 128), sum(1 << 13), sum(1 << 25)}
 
-// prepareDense is prepareOurs for those. The scales are those of peer.py.
-func (a *arena) prepareDense(c benchCase, folder string) (call func() error, err error) {
+// prepareDense has the scales of kernels.py.
+func prepareDense(_ context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
 	arrays := make([]*ndarray.Array, len(c.shapes))
 	for i, dims := range c.shapes {
 		if arrays[i], err = synthetic.Features(ndarray.F32, uint64(i), dims...); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	x, y, out, threads := arrays[0], arrays[1], arrays[2], ndarray.Threads(a.threads)
@@ -40,5 +41,5 @@ func (a *arena) prepareDense(c benchCase, folder string) (call func() error, err
 	if c.Kernel == matMul {
 		call = func() error { return ndarray.MatMul(out, x, y, threads) }
 	}
-	return call, cmp.Or(call(), save(folder, map[string]*ndarray.Array{"operand0": x, "operand1": y, "result0": out}))
+	return call, 0, cmp.Or(call(), save(folder, map[string]*ndarray.Array{"operand0": x, "operand1": y, "result0": out}))
 }

@@ -1,5 +1,5 @@
 // Compare measures Edgewise side by side with DGL, PyTorch, MKL, FBGEMM,
-// torch_sparse and SciPy, which it installs with micromamba on first use.
+// torch_sparse, PyG, SciPy and pandas, which it installs with micromamba on first use.
 //
 //	go run ./tests/compare -graphs small,citation -cases copy_u_max
 package main
@@ -24,9 +24,11 @@ import (
 
 type settings struct {
 	graphs          []synthetic.Spec
-	cases, dense    []benchCase
+	cases           []benchCase
+	groups          []group
 	rounds, threads int
-	envs, out       string
+	envs, out, cora string
+	inferFrom       string
 	hugePages       bool
 }
 
@@ -34,7 +36,9 @@ func main() {
 	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	s, err := parseFlags()
-	if err == nil {
+	if err == nil && s.inferFrom != "" {
+		err = printPeaks(ctx, s.inferFrom)
+	} else if err == nil {
 		err = run(ctx, s)
 	}
 	if stop(); err != nil {
@@ -50,6 +54,8 @@ func parseFlags() (s settings, err error) {
 	flag.StringVar(&s.envs, "envs", filepath.Join(".cache", "peers"), "folder of the Python environments")
 	flag.StringVar(&s.out, "out", filepath.Join(".cache", "compare"), "folder for comparison.md and comparison.svg")
 	flag.BoolVar(&s.hugePages, "peer-huge-pages", false, "make glibc give the peers huge pages, as Edgewise's arrays have")
+	flag.StringVar(&s.cora, "cora", "", "folder of the Cora data set, without which its cases are left out")
+	flag.StringVar(&s.inferFrom, "infer-from", "", "used by the comparison itself, to measure memory in a fresh process")
 	flag.Parse()
 
 	for name := range strings.SplitSeq(*graphs, ",") {
@@ -63,12 +69,17 @@ func parseFlags() (s settings, err error) {
 	if err != nil {
 		return s, err
 	}
-	unselected := func(c benchCase) bool { return !selects.MatchString(c.name) }
-	s.cases, s.dense = slices.DeleteFunc(slices.Clone(cases), unselected), slices.DeleteFunc(slices.Clone(denseCases), unselected)
+	unselected := func(c benchCase) bool { return !selects.MatchString(c.name) || c.needsCora && s.cora == "" }
+	s.cases = slices.DeleteFunc(slices.Clone(cases), unselected)
+	for _, g := range groups() {
+		if g.cases = slices.DeleteFunc(slices.Clone(g.cases), unselected); len(g.cases) > 0 {
+			s.groups = append(s.groups, g)
+		}
+	}
 	if len(s.cases) == 0 {
 		s.graphs = nil
 	}
-	if len(s.cases)+len(s.dense) == 0 || s.rounds < 1 || s.threads < 1 {
+	if len(s.cases)+len(s.groups) == 0 || s.rounds < 1 || s.threads < 1 {
 		return s, errors.New("nothing to run: want a case that matches, and at least one round and thread")
 	}
 	s.envs, err = filepath.Abs(s.envs)
@@ -76,27 +87,32 @@ func parseFlags() (s settings, err error) {
 }
 
 func run(ctx context.Context, s settings) (err error) {
-	r := report{settings: s, cells: map[string][]cell{}, versions: map[string]string{}}
-	a := &arena{settings: s, servers: map[string]*server{}}
+	a := &arena{settings: s, servers: map[string]*server{}, remarks: map[string]string{}}
+	r := report{settings: s, cells: map[string][]cell{}, versions: map[string]string{}, remarks: a.remarks}
 	defer func() { err = cmp.Or(err, a.close()) }()
-	done := 0
-	measure := func(c benchCase, e edges) error {
-		result, err := a.measure(ctx, c, e)
+	done, total := 0, len(s.graphs)*len(s.cases)
+	for _, g := range s.groups {
+		total += len(g.cases)
+	}
+	measure := func(c benchCase, graph string, isLarge bool) error {
+		result, err := a.measure(ctx, c)
 		if err != nil {
-			return fmt.Errorf("%s, %s: %w", c.name, e.Name, err)
+			return fmt.Errorf("%s %s: %w", graph, c.name, err)
 		}
 		r.cells[c.name] = append(r.cells[c.name], result)
 		done++
-		log.Printf("%2d/%d %-8s %-42s %s", done, len(s.graphs)*len(s.cases)+len(s.dense), e.Name, c.name, result)
-		const manyBytes = 256 << 20
-		if err := r.noteVersions(a); err != nil || e.Nodes*max(c.Heads, 1)*c.Width*c.DType.Size() <= manyBytes {
+		log.Printf("%3d/%d %-8s %-42s %s", done, total, graph, c.name, result)
+		if err := r.noteVersions(a); err != nil || !isLarge {
 			return err
 		}
 		return a.close()
 	}
-	for _, c := range s.dense {
-		if err := measure(c, edges{}); err != nil {
-			return err
+	for _, g := range s.groups {
+		for _, c := range g.cases {
+			c.script = g.script
+			if err := measure(c, "", c.weighsMemory || g.meanTarget > 0); err != nil {
+				return err
+			}
 		}
 	}
 	for _, spec := range s.graphs {
@@ -104,7 +120,9 @@ func run(ctx context.Context, s settings) (err error) {
 		sorted.src, sorted.dst = spec.Sorted()
 		unsorted.src, unsorted.dst = spec.Unsorted()
 		for _, c := range s.cases {
-			if err := measure(c, map[bool]edges{false: sorted, true: unsorted}[c.unsorted]); err != nil {
+			const manyBytes = 256 << 20
+			c.script, c.prepare = "kernels", map[bool]edges{false: sorted, true: unsorted}[c.unsorted].prepareKernel
+			if err := measure(c, spec.Name, spec.Nodes*max(c.Heads, 1)*c.Width*c.DType.Size() > manyBytes); err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,34 +13,46 @@ import (
 	"path/filepath"
 )
 
-//go:embed peer.py
-var peerScript string
+//go:embed python/*.py
+var peerScripts embed.FS
 
 // environments lists the conda-forge packages of each Python environment.
 var environments = map[string][]string{
 	"dgl":   {"python=3.11", "dgl=2.3.0=py311*", "torchdata<0.10"},
-	"torch": {"python=3.11", "pytorch-cpu=2.8", "pytorch_sparse", "pytorch_scatter", "pytorch_geometric", "scipy", "safetensors"},
+	"torch": {"python=3.11", "pytorch-cpu=2.8", "pytorch_sparse", "pytorch_scatter", "pytorch_geometric", "scipy", "safetensors", "pandas"},
 }
 
-// python returns an environment's interpreter, installing it on first use.
-func python(ctx context.Context, root, env string) (string, error) {
+// python returns an environment's interpreter, and a folder with the scripts.
+func (a *arena) python(ctx context.Context, env string) (interpreter, scripts string, err error) {
+	if interpreter, err = install(ctx, a.envs, env); err == nil {
+		err = os.RemoveAll(filepath.Join(a.envs, env, "scripts"))
+	}
+	if err == nil {
+		err = os.CopyFS(filepath.Join(a.envs, env, "scripts"), peerScripts)
+	}
+	return interpreter, filepath.Join(a.envs, env, "scripts", "python"), err
+}
+
+// install returns an environment's interpreter, installing it on first use.
+func install(ctx context.Context, root, env string) (string, error) {
 	prefix := filepath.Join(root, env)
 	interpreter := filepath.Join(prefix, "bin", "python")
 	if _, err := os.Stat(interpreter); err == nil {
 		return interpreter, nil
 	}
 	log.Printf("installing the %s environment in %s", env, prefix)
-	install := exec.CommandContext(ctx, "micromamba", append([]string{"create", "-y", "-q", "-p", prefix, "-c", "conda-forge"}, environments[env]...)...)
-	install.Stdout, install.Stderr = os.Stderr, os.Stderr
-	if err := install.Run(); err != nil {
+	create := exec.CommandContext(ctx, "micromamba", append([]string{"create", "-y", "-q", "-p", prefix, "-c", "conda-forge"}, environments[env]...)...)
+	create.Stdout, create.Stderr = os.Stderr, os.Stderr
+	if err := create.Run(); err != nil {
 		return "", fmt.Errorf("installing the peers needs micromamba: %w", err)
 	}
 	return interpreter, nil
 }
 
-// request and reply are the lines that go to and from peer.py.
+// request and reply are the lines that go to and from server.py.
 type request struct {
 	Action   string  `json:"action"`
+	Group    string  `json:"group,omitempty"`
 	Peer     string  `json:"peer,omitempty"`
 	Folder   string  `json:"folder,omitempty"`
 	Kernel   string  `json:"kernel,omitempty"`
@@ -66,17 +78,17 @@ type server struct {
 	replies  *json.Decoder
 }
 
-func startServer(ctx context.Context, s settings, env string) (*server, error) {
-	interpreter, err := python(ctx, s.envs, env)
+func (a *arena) startServer(ctx context.Context, env string) (*server, error) {
+	interpreter, scripts, err := a.python(ctx, env)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, interpreter, "-W", "ignore", "-c", peerScript)
-	threads := fmt.Sprint(s.threads)
+	cmd := exec.CommandContext(ctx, interpreter, "-W", "ignore", filepath.Join(scripts, "server.py"))
+	threads := fmt.Sprint(a.threads)
 	cmd.Env = append(os.Environ(), "DGLBACKEND=pytorch", "OMP_NUM_THREADS="+threads, "MKL_NUM_THREADS="+threads,
 		// Without these, the peers pay for page faults on every call.
 		"MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=17179869184")
-	if s.hugePages {
+	if a.hugePages {
 		cmd.Env = append(cmd.Env, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1")
 	}
 	cmd.Stderr = os.Stderr

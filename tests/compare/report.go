@@ -18,8 +18,8 @@ import (
 type report struct {
 	settings
 	// cells holds each case's results, in the order of the graphs.
-	cells    map[string][]cell
-	versions map[string]string
+	cells             map[string][]cell
+	versions, remarks map[string]string
 }
 
 func (r *report) noteVersions(a *arena) error {
@@ -70,11 +70,14 @@ func (c cell) summary() string {
 	return fmt.Sprintf("%s ms, %.2f× %s", milliseconds(c[us]), c.speedUp(c.fastestPeer()), c.fastestPeer())
 }
 
-func (r *report) verdict(c benchCase) string {
-	if r.mean("", c) < c.target {
-		return fmt.Sprintf("%v×, missed", c.target)
+func verdict(speedUp, target float64) string {
+	switch {
+	case target == 0:
+		return ""
+	case speedUp < target:
+		return fmt.Sprintf("%v×, missed", target)
 	}
-	return fmt.Sprintf("%v×", c.target)
+	return fmt.Sprintf("%v×", target)
 }
 
 func (r *report) table(cases []benchCase) string {
@@ -93,13 +96,28 @@ func (r *report) table(cases []benchCase) string {
 		if slices.Contains(c.peers, dgl) {
 			overDGL = fmt.Sprintf("%.1f×", r.mean(dgl.name, c))
 		}
-		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), r.verdict(c), overDGL))
+		rows = append(rows, append(row, fmt.Sprintf("**%.2f×**", r.mean("", c)), verdict(r.mean("", c), c.target), overDGL))
 	}
 	var text strings.Builder
 	for _, row := range rows {
 		text.WriteString("| " + strings.Join(row, " | ") + " |\n")
 	}
 	return text.String()
+}
+
+func (r *report) groupTable(g group) string {
+	text := "\n" + g.title + ":\n\n| Case | Result | Target |\n| --- | --- | --- |\n"
+	for _, c := range g.cases {
+		result := r.cells[c.name][0].summary()
+		if remark := r.remarks[c.name]; remark != "" {
+			result += "; " + remark
+		}
+		text += fmt.Sprintf("| %s | %s | %s |\n", c.name, result, verdict(r.mean("", c), c.target))
+	}
+	if g.meanTarget > 0 {
+		text += fmt.Sprintf("| geometric mean | **%.2f×** | %s |\n", r.mean("", g.cases...), verdict(r.mean("", g.cases...), g.meanTarget))
+	}
+	return text
 }
 
 func processor() string {
@@ -121,11 +139,8 @@ func (r *report) write() error {
 	if len(extras) > 0 {
 		text += "\nFurther cases, outside those means:\n\n" + r.table(extras)
 	}
-	if len(r.dense) > 0 {
-		text += "\nDense operations, in f32:\n\n| Case | Result | Target |\n| --- | --- | --- |\n"
-	}
-	for _, c := range r.dense {
-		text += fmt.Sprintf("| %s | %s | %s |\n", c.name, r.cells[c.name][0].summary(), r.verdict(c))
+	for _, g := range r.groups {
+		text += r.groupTable(g)
 	}
 	fmt.Print(text)
 	if err := os.MkdirAll(r.out, 0o755); err != nil {

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+
+	"github.com/edgewise/edgewise/autodiff"
+	"github.com/edgewise/edgewise/formats"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/internal/synthetic"
+	"github.com/edgewise/edgewise/internal/train"
+	"github.com/edgewise/edgewise/internal/workload"
+	"github.com/edgewise/edgewise/ndarray"
+	"github.com/edgewise/edgewise/nn"
+)
+
+// predictedNodes is how many nodes a call predicts, one at a time.
+const predictedNodes = 100
+
+func modelGroup() group {
+	g := group{title: "Whole models", script: "models"}
+	kinds := []nn.Kind{nn.KindGCN, nn.KindSAGE, nn.KindGAT}
+	for _, kind := range kinds {
+		peers := []peer{pyg, pygSparse}
+		if kind != nn.KindSAGE {
+			peers = append(peers, pygSparseFeatures)
+		}
+		g.cases = append(g.cases, benchCase{name: fmt.Sprint("Cora epoch, ", kind), Case: workload.Case{Kernel: "train " + string(kind)},
+			peers: peers, target: 3, prepare: prepareTraining, needsCora: true, repeats: train.Usual(kind).Epochs})
+	}
+	for i, kind := range kinds {
+		g.cases = append(g.cases, benchCase{name: fmt.Sprint("citation inference, ", kind), Case: workload.Case{Kernel: "infer " + string(kind)},
+			peers: []peer{pygSparse}, target: [...]float64{2, 2, 6}[i], prepare: prepareInference, weighsMemory: true})
+	}
+	for _, name := range []string{"Cora", "citation"} {
+		g.cases = append(g.cases, benchCase{name: "one node from two hops, sage on " + name, Case: workload.Case{Kernel: "predict sage"},
+			peers: []peer{pyg, pygSampler}, target: 10, prepare: preparePrediction, needsCora: name == "Cora", repeats: predictedNodes})
+	}
+	return g
+}
+
+func kindOf(c benchCase) nn.Kind { return nn.Kind(strings.Fields(c.Kernel)[1]) }
+
+func saveModel(folder string, model *nn.Model, d *train.Dataset, files map[string]*ndarray.Array) error {
+	src, dst := d.Graph.Edges()
+	files["operand0"] = d.Features
+	return cmp.Or(model.Save(filepath.Join(folder, "weights")), saveEdges(folder, narrow(src), narrow(dst)), save(folder, files))
+}
+
+func narrow(nodes []int) []int32 {
+	all := make([]int32, len(nodes))
+	for i, node := range nodes {
+		all[i] = int32(node)
+	}
+	return all
+}
+
+// prepareTraining times a whole training, with the preparation of its program.
+func prepareTraining(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
+	d, err := train.Load(a.cora, formats.Options{})
+	if err != nil {
+		return nil, 0, err
+	}
+	var trainer *train.Trainer
+	call = func() (err error) {
+		trainer, err = train.New(d, train.Usual(kindOf(c)), 0, a.threads)
+		for epoch := 0; epoch < c.repeats && err == nil; epoch++ {
+			_, err = trainer.Epoch(ctx)
+		}
+		return err
+	}
+	if err := call(); err != nil {
+		return nil, 0, err
+	}
+	logits, err := trainer.Model.Infer(ctx, d.Graph, d.Features, a.threads)
+	labels, labelsErr := ndarray.From(d.Labels)
+	trained, trainedErr := ndarray.From(d.Train)
+	if err := cmp.Or(err, labelsErr, trainedErr); err != nil {
+		return nil, 0, err
+	}
+	return call, d.Graph.NumSrc(), saveModel(folder, trainer.Model, d, map[string]*ndarray.Array{"result0": logits, "labels": labels, "nodes": trained})
+}
+
+// onCitation returns a model of 128 features, hidden layers of that width, and 40 classes.
+func onCitation(kind nn.Kind, layers int) (*nn.Model, *train.Dataset, error) {
+	const width, classes = 128, 40
+	recipe := train.Usual(kind)
+	recipe.Layers, recipe.Hidden = layers, width/recipe.Heads
+	model, modelErr := nn.NewModel(recipe.Settings(width, classes), 0)
+	g, graphErr := synthetic.Citation.Graph()
+	features, err := synthetic.Features(ndarray.F32, 0, synthetic.Citation.Nodes, width)
+	return model, &train.Dataset{Graph: g, Features: features}, cmp.Or(modelErr, graphErr, err)
+}
+
+func prepareInference(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
+	model, d, err := onCitation(kindOf(c), 3)
+	if err != nil {
+		return nil, 0, err
+	}
+	args := []autodiff.Arg{autodiff.GraphArg(d.Graph), autodiff.ArrayArg(d.Features)}
+	program, err := autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
+		return model.Forward(nn.Inference(s), s.Arg(1), s.Graph(0))
+	}, autodiff.Primal, args)
+	if err != nil {
+		return nil, 0, err
+	}
+	session, files := program.NewSession(), map[string]*ndarray.Array{}
+	session.SetThreads(a.threads)
+	call = func() (err error) {
+		files["result0"], err = session.Run(ctx, args...)
+		return err
+	}
+	if err := call(); err != nil {
+		return nil, 0, err
+	}
+	return call, d.Graph.NumSrc(), saveModel(folder, model, d, files)
+}
+
+func preparePrediction(ctx context.Context, a *arena, c benchCase, folder string) (call func() error, nodes int, err error) {
+	model, d, err := onCitation(kindOf(c), 2)
+	if c.needsCora && err == nil {
+		if d, err = train.Load(a.cora, formats.Options{}); err == nil {
+			model, err = nn.NewModel(train.Usual(kindOf(c)).Settings(d.Features.Shape()[1], d.Classes()), 0)
+		}
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	predictor, err := nn.NewPredictor(model, d.Graph, d.Features, nn.PredictorConfig{Threads: a.threads})
+	targets, rows := rand.New(rand.NewPCG(0, 0)).Perm(d.Graph.NumSrc())[:predictedNodes], make([]*ndarray.Array, predictedNodes)
+	call = func() (err error) {
+		for i := 0; i < len(targets) && err == nil; i++ {
+			rows[i], err = predictor.Predict(ctx, targets[i:i+1])
+		}
+		return err
+	}
+	if err := cmp.Or(err, call()); err != nil {
+		return nil, 0, err
+	}
+	logits, err := ndarray.Concat(0, rows...)
+	asked, askedErr := ndarray.From(narrow(targets))
+	if err := cmp.Or(err, askedErr); err != nil {
+		return nil, 0, err
+	}
+	return call, d.Graph.NumSrc(), saveModel(folder, model, d, map[string]*ndarray.Array{"result0": logits, "nodes": asked})
+}
+
+// inferFrom is the inference that prepareInference left in a folder, from its files.
+func inferFrom(ctx context.Context, folder string) error {
+	var model *nn.Model
+	arrays := map[string]*ndarray.Array{}
+	for _, name := range []string{"weights", "src.npy", "dst.npy", "operand0.npy"} {
+		file, err := formats.Open(filepath.Join(folder, name), formats.Options{})
+		if err != nil {
+			return err
+		}
+		if name == "weights" {
+			model, err = nn.LoadModel(file, nn.Settings{})
+		} else {
+			arrays[name], err = file.Array("")
+		}
+		if err := cmp.Or(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	src, srcErr := ndarray.Data[int32](arrays["src.npy"])
+	dst, dstErr := ndarray.Data[int32](arrays["dst.npy"])
+	g, err := graph.New(arrays["operand0.npy"].Shape()[0], src, dst)
+	if err := cmp.Or(srcErr, dstErr, err); err != nil {
+		return err
+	}
+	_, err = model.Infer(ctx, g, arrays["operand0.npy"], 0)
+	return err
+}
