@@ -127,6 +127,18 @@ func map_u_mul_e_sum_d1_f32_int32_2(args *abiArgs) {
 	}
 }
 
+// out[i] = a[i] * b, for each edge.
+func map_u_mul_e_sum_d1_f32_int32_3(args *abiArgs) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abiRow[float32](&args.Out[0], p, args.Length)
+		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
+		b := abiAt[float32](&args.In[1], abiLookup[int32](&args.In[1], p))
+		for i := range out {
+			out[i] = a[i] * b
+		}
+	}
+}
+
 // out = sum of sum(a[i] * b[i]), over each row's edges.
 func sum_u_mul_e_sum_d0_f32_int32(args *abiArgs) {
 	begin := args.Begin
@@ -149,18 +161,6 @@ func sum_u_mul_e_sum_d0_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = a[i] * b, for each edge.
-func map_u_mul_e_sum_d1_f32_int32_3(args *abiArgs) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abiRow[float32](&args.Out[0], p, args.Length)
-		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
-		b := abiAt[float32](&args.In[1], abiLookup[int32](&args.In[1], p))
-		for i := range out {
-			out[i] = a[i] * b
-		}
-	}
-}
-
 // out[i] = sum of max(a[i] + b[i], 0), over each row's edges.
 func sum_gine_out_f32_int32(args *abiArgs) {
 	begin := args.Begin
@@ -176,6 +176,19 @@ func sum_gine_out_f32_int32(args *abiArgs) {
 		}
 		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
+	}
+}
+
+// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge.
+func map_gine_d1_gsg_f32_int32(args *abiArgs) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abiRow[float32](&args.Out[0], p, args.Length)
+		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
+		b := abiRow[float32](&args.In[1], p, args.Length)
+		c := abiRow[float32](&args.In[2], abiLookup[int32](&args.In[2], p), args.Length)
+		for i := range out {
+			out[i] = abiSelect(!(a[i]+b[i] <= 0), c[i], 0)
+		}
 	}
 }
 
@@ -198,16 +211,20 @@ func sum_gine_d0_gog_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge.
-func map_gine_d1_gsg_f32_int32(args *abiArgs) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abiRow[float32](&args.Out[0], p, args.Length)
-		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
-		b := abiRow[float32](&args.In[1], p, args.Length)
-		c := abiRow[float32](&args.In[2], abiLookup[int32](&args.In[2], p), args.Length)
-		for i := range out {
-			out[i] = abiSelect(!(a[i]+b[i] <= 0), c[i], 0)
+// out[i] = sum of a[i], over each row's edges.
+func sum_gine_d0_from_1_f32_int32(args *abiArgs) {
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](&args.Out[0], row, args.Length)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
+			for i := range out {
+				out[i] += a[i]
+			}
 		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
@@ -230,6 +247,24 @@ func sum_gatedgcn_out_gggo_f32_int32(args *abiArgs) {
 		}
 		abiFinishSum(args, out, int(end)-begin)
 		begin = int(end)
+	}
+}
+
+// out[i] = (1 - select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (d[i] * e[i]), for each edge.
+func map_gatedgcn_d2_ggsgg_f32_int32(args *abiArgs) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abiRow[float32](&args.Out[0], p, args.Length)
+		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
+		b := abiRow[float32](&args.In[1], abiLookup[int32](&args.In[1], p), args.Length)
+		c := abiRow[float32](&args.In[2], p, args.Length)
+		d := abiRow[float32](&args.In[3], abiLookup[int32](&args.In[3], p), args.Length)
+		e := abiRow[float32](&args.In[4], abiLookup[int32](&args.In[4], p), args.Length)
+		for i := range out {
+			t0 := a[i] + b[i] + c[i]
+			t1 := abiExp(-abiAbs(t0))
+			t2 := abiSelect(t0 < 0, t1, 1) / (t1 + 1)
+			out[i] = (1 - t2) * t2 * (d[i] * e[i])
+		}
 	}
 }
 
@@ -257,21 +292,20 @@ func sum_gatedgcn_d0_ggogo_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = (1 - select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (d[i] * e[i]), for each edge.
-func map_gatedgcn_d2_ggsgg_f32_int32(args *abiArgs) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abiRow[float32](&args.Out[0], p, args.Length)
-		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
-		b := abiRow[float32](&args.In[1], abiLookup[int32](&args.In[1], p), args.Length)
-		c := abiRow[float32](&args.In[2], p, args.Length)
-		d := abiRow[float32](&args.In[3], abiLookup[int32](&args.In[3], p), args.Length)
-		e := abiRow[float32](&args.In[4], abiLookup[int32](&args.In[4], p), args.Length)
-		for i := range out {
-			t0 := a[i] + b[i] + c[i]
-			t1 := abiExp(-abiAbs(t0))
-			t2 := abiSelect(t0 < 0, t1, 1) / (t1 + 1)
-			out[i] = (1 - t2) * t2 * (d[i] * e[i])
+// out[i] = sum of a[i], over each row's edges.
+func sum_gatedgcn_d0_from_2_s_f32_int32(args *abiArgs) {
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](&args.Out[0], row, args.Length)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](&args.In[0], p, args.Length)
+			for i := range out {
+				out[i] += a[i]
+			}
 		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
 	}
 }
 
@@ -459,6 +493,29 @@ func map_transe_out_gsg_f32_int32(args *abiArgs) {
 	}
 }
 
+// out[i] = select(sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) == 0, 0, (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))) + (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])))))), for each edge.
+func map_transe_d1_gsgs_f32_int32(args *abiArgs) {
+	for p := args.Begin; p < args.Begin+args.Rows; p++ {
+		out := abiRow[float32](&args.Out[0], p, args.Length)
+		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
+		b := abiRow[float32](&args.In[1], p, args.Length)
+		c := abiRow[float32](&args.In[2], abiLookup[int32](&args.In[2], p), args.Length)
+		d := abiAt[float32](&args.In[3], p)
+		var sum0 float32
+		for i := range args.Length {
+			t1 := a[i] + b[i] - c[i]
+			sum0 += t1 * t1
+		}
+		t1 := abiSqrt(sum0)
+		t2 := t1 == 0
+		t3 := -d / (t1 + t1)
+		for i := range out {
+			t4 := (a[i] + b[i] - c[i]) * t3
+			out[i] = abiSelect(t2, 0, t4+t4)
+		}
+	}
+}
+
 // out[i] = sum of select(sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) == 0, 0, (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))) + (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])))))), over each row's edges.
 func sum_transe_d0_gogg_f32_int32(args *abiArgs) {
 	begin := args.Begin
@@ -488,29 +545,6 @@ func sum_transe_d0_gogg_f32_int32(args *abiArgs) {
 	}
 }
 
-// out[i] = select(sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) == 0, 0, (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))) + (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])))))), for each edge.
-func map_transe_d1_gsgs_f32_int32(args *abiArgs) {
-	for p := args.Begin; p < args.Begin+args.Rows; p++ {
-		out := abiRow[float32](&args.Out[0], p, args.Length)
-		a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
-		b := abiRow[float32](&args.In[1], p, args.Length)
-		c := abiRow[float32](&args.In[2], abiLookup[int32](&args.In[2], p), args.Length)
-		d := abiAt[float32](&args.In[3], p)
-		var sum0 float32
-		for i := range args.Length {
-			t1 := a[i] + b[i] - c[i]
-			sum0 += t1 * t1
-		}
-		t1 := abiSqrt(sum0)
-		t2 := t1 == 0
-		t3 := -d / (t1 + t1)
-		for i := range out {
-			t4 := (a[i] + b[i] - c[i]) * t3
-			out[i] = abiSelect(t2, 0, t4+t4)
-		}
-	}
-}
-
 // out[i] = sum of select(sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) == 0, 0, neg((a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))) + (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))))), over each row's edges.
 func sum_transe_d2_ggog_f32_int32(args *abiArgs) {
 	begin := args.Begin
@@ -533,6 +567,23 @@ func sum_transe_d2_ggog_f32_int32(args *abiArgs) {
 			for i := range out {
 				t4 := (a[i] + b[i] - c[i]) * t3
 				out[i] += abiSelect(t2, 0, -(t4 + t4))
+			}
+		}
+		abiFinishSum(args, out, int(end)-begin)
+		begin = int(end)
+	}
+}
+
+// out[i] = sum of neg(a[i]), over each row's edges.
+func sum_transe_d2_from_1_f32_int32(args *abiArgs) {
+	begin := args.Begin
+	for row, end := range abiEnds[int32](args) {
+		out := abiRow[float32](&args.Out[0], row, args.Length)
+		abiStartSum(args, out, int(end)-begin)
+		for p := begin; p < int(end); p++ {
+			a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
+			for i := range out {
+				out[i] += -a[i]
 			}
 		}
 		abiFinishSum(args, out, int(end)-begin)

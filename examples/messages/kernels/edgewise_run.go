@@ -9,8 +9,51 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 	"unsafe"
 )
+
+// kit_buffer is rows of elements. Its stride is in bytes.
+type kit_buffer struct {
+	base                unsafe.Pointer
+	rows, width, stride int
+	// length is the number of elements in a caller's slice, or -1 for nil.
+	length int
+}
+
+func (b *kit_buffer) row(r int) unsafe.Pointer { return unsafe.Add(b.base, r*b.stride) }
+
+// kit_wordsFor leaves one spare, so that even an empty buffer has an address.
+func kit_wordsFor(t dtypeType, kit_elements int) int { return (kit_elements*t.Size()+7)/8 + 1 }
+
+func kit_newBuffer(t dtypeType, rows, width int) kit_buffer {
+	return kit_over(make([]uint64, kit_wordsFor(t, rows*width)), t, rows, width)
+}
+
+func kit_over(words []uint64, t dtypeType, rows, width int) kit_buffer {
+	return kit_buffer{base: unsafe.Pointer(&words[0]), rows: rows, width: width, stride: width * t.Size()}
+}
+
+// kit_spare keeps temporaries between calls. Fresh memory can cost as much as the pass that fills it.
+var kit_spare sync.Pool
+
+// borrow returns rows of the wide type that hold rubbish, and last until recycle.
+func (c *kit_call) borrow(rows, width int) kit_buffer {
+	need := kit_wordsFor(c.data.Wide(), rows*width)
+	words, _ := kit_spare.Get().(*[]uint64)
+	if words == nil || len(*words) < need {
+		fresh := make([]uint64, need)
+		words = &fresh
+	}
+	c.borrowed = append(c.borrowed, words)
+	return kit_over(*words, c.data.Wide(), rows, width)
+}
+
+func (c *kit_call) recycle() {
+	for _, words := range c.borrowed {
+		kit_spare.Put(words)
+	}
+}
 
 // kitUseVector chooses the assembly. EDGEWISE_ISA=generic forces the portable kernels.
 var kitUseVector = kit_hasVectorUnit() && os.Getenv("EDGEWISE_ISA") != "generic"
@@ -31,21 +74,6 @@ func kitTypeOf[T kitElement]() dtypeType {
 	return dtypeBF16
 }
 
-// kit_buffer is rows of elements. Its stride is in bytes.
-type kit_buffer struct {
-	base                unsafe.Pointer
-	rows, width, stride int
-	// length is the number of elements in a caller's slice, or -1 for nil.
-	length int
-}
-
-func (b *kit_buffer) row(r int) unsafe.Pointer { return unsafe.Add(b.base, r*b.stride) }
-
-func kit_newBuffer(t dtypeType, rows, width int) kit_buffer {
-	words := make([]uint64, (rows*width*t.Size()+7)/8+1)
-	return kit_buffer{base: unsafe.Pointer(&words[0]), rows: rows, width: width, stride: width * t.Size()}
-}
-
 // kit_call is one call of a function.
 type kit_call struct {
 	function   *kitFunction
@@ -56,6 +84,7 @@ type kit_call struct {
 	options    kit_settings
 	parameters []float64
 	buffers    []kit_buffer
+	borrowed   []*[]uint64
 	team       schedTeam
 }
 
@@ -78,6 +107,7 @@ func kitRun[T kitElement](f *kitFunction, g *Graph, width int, options []Option,
 	if err := c.check(g); err != nil {
 		return errors.New(f.Name + ": " + err.Error())
 	}
+	defer c.recycle()
 	for _, p := range c.neededPasses() {
 		if err := c.sweep(p); err != nil {
 			return err
@@ -94,6 +124,9 @@ func (c *kit_call) neededPasses() (passes []*kitPass) {
 	}
 	for i := len(c.form.Passes) - 1; i >= 0; i-- {
 		p := &c.form.Passes[i]
+		if p.Shortcut != nil && c.buffers[p.Shortcut.Variants[0].In[0]].rows > 0 && c.data == c.data.Wide() && !c.options.accumulate {
+			p = p.Shortcut
+		}
 		if needed[p.Out[0]] || needed[p.Out[len(p.Out)-1]] {
 			passes = append([]*kitPass{p}, passes...)
 			for _, array := range p.Variants[0].In {
@@ -125,7 +158,7 @@ func (c *kit_call) provide(a kitArray) kit_buffer {
 		return c.constant(1 / math.Sqrt(float64(max(c.width, 1))))
 	}
 	// Ranks are as wide as the floats beside them.
-	b := kit_newBuffer(c.data.Wide(), c.graph.Count(a.Target), c.rowWidth(a.Shape))
+	b := c.borrow(c.graph.Count(a.Target), c.rowWidth(a.Shape))
 	if a.Kind != kitInverseDegree && a.Kind != kitRank {
 		return b
 	}
@@ -334,6 +367,8 @@ type kitPass struct {
 	Mode abiMode
 	// Fill is for a row without edges. The option replaces it in the function's own result.
 	Fill float64
+	// Shortcut, if set, takes this pass's place when the gradient that it reads has been written, unrounded.
+	Shortcut *kitPass
 	// Flat makes the heads the columns of one run.
 	Flat bool
 }

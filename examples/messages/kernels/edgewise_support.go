@@ -17,56 +17,6 @@ import (
 	"unsafe"
 )
 
-// abiArgs is the one argument of every kernel. A worker reuses its block from
-// call to call.
-type abiArgs struct {
-	// Begin is the first position and Rows the number of rows to write.
-	Begin, Rows int
-	// Ends points at Rows indices: the position where each row of a fold ends.
-	Ends unsafe.Pointer
-	// Ahead is how far to prefetch. Streams must reach that far past the last position.
-	Ahead int
-
-	// Tile selects one of Kernel.Tiles. Portable kernels ignore it.
-	Tile int
-	// Length is the number of columns in the run, the stretch of a row over
-	// which each input is contiguous or constant. The call writes Width of
-	// them, starting at Column. Portable kernels take whole runs.
-	Length, Column, Width int
-
-	Mode abiMode
-	// Fill64 and Fill32 hold the value of a row without edges.
-	Fill64 float64
-	Fill32 float32
-
-	// Out holds the result and, for folds with two states, the second one.
-	Out [2]abiOperand
-	In  [abiMaxInputs]abiOperand
-}
-
-// abiOperand locates the rows of an array: row r is at Base + Offset + r*Stride.
-// Offset is apart from Base because it may point outside the array.
-type abiOperand struct {
-	Base           unsafe.Pointer
-	Offset, Stride int
-	// Stream points at the row number for each position, unless the access is Sequential.
-	Stream unsafe.Pointer
-}
-
-// abiMode varies how a row begins and ends. A kernel ignores the bits that it has no code for.
-type abiMode int
-
-// The modes are bits.
-const (
-	// Resume starts a sum from the output's contents, not from zero.
-	abiResume abiMode = 1 << iota
-	// Average divides a sum by its number of edges.
-	abiAverage
-	// Bypass writes past the caches. The tile must fill whole cache lines. Other
-	// threads see the rows after the writer's next atomic operation.
-	abiBypass
-)
-
 // dtypeType is an element type.
 type dtypeType uint8
 
@@ -125,6 +75,56 @@ func (t dtypeType) String() string {
 	}
 	return dtype_properties[t].name
 }
+
+// abiArgs is the one argument of every kernel. A worker reuses its block from
+// call to call.
+type abiArgs struct {
+	// Begin is the first position and Rows the number of rows to write.
+	Begin, Rows int
+	// Ends points at Rows indices: the position where each row of a fold ends.
+	Ends unsafe.Pointer
+	// Ahead is how far to prefetch. Streams must reach that far past the last position.
+	Ahead int
+
+	// Tile selects one of Kernel.Tiles. Portable kernels ignore it.
+	Tile int
+	// Length is the number of columns in the run, the stretch of a row over
+	// which each input is contiguous or constant. The call writes Width of
+	// them, starting at Column. Portable kernels take whole runs.
+	Length, Column, Width int
+
+	Mode abiMode
+	// Fill64 and Fill32 hold the value of a row without edges.
+	Fill64 float64
+	Fill32 float32
+
+	// Out holds the result and, for folds with two states, the second one.
+	Out [2]abiOperand
+	In  [abiMaxInputs]abiOperand
+}
+
+// abiOperand locates the rows of an array: row r is at Base + Offset + r*Stride.
+// Offset is apart from Base because it may point outside the array.
+type abiOperand struct {
+	Base           unsafe.Pointer
+	Offset, Stride int
+	// Stream points at the row number for each position, unless the access is Sequential.
+	Stream unsafe.Pointer
+}
+
+// abiMode varies how a row begins and ends. A kernel ignores the bits that it has no code for.
+type abiMode int
+
+// The modes are bits.
+const (
+	// Resume starts a sum from the output's contents, not from zero.
+	abiResume abiMode = 1 << iota
+	// Average divides a sum by its number of edges.
+	abiAverage
+	// Bypass writes past the caches. The tile must fill whole cache lines. Other
+	// threads see the rows after the writer's next atomic operation.
+	abiBypass
+)
 
 // abiFunc is the code of a kernel.
 type abiFunc func(*abiArgs)

@@ -54,11 +54,11 @@ var function_UMulESumGrad = kitFunction{
 			{Name: "lhs", Kind: kitInput, Target: abiSrc, Shape: kitVector},
 			{Name: "rhs", Kind: kitInput, Target: abiEdge, Shape: kitVector},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32, nil}}},
-			}},
 			{Out: []int{1}, Variants: []kitVariant{
 				{In: []int{2, 3}, Family: kitFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32, nil}}},
+			}},
+			{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32, nil}}},
 			}},
 		}},
 		{Arrays: []kitArray{
@@ -68,12 +68,12 @@ var function_UMulESumGrad = kitFunction{
 			{Name: "lhs", Kind: kitInput, Target: abiSrc, Shape: kitVector},
 			{Name: "rhs", Kind: kitInput, Target: abiEdge, Shape: kitScalar},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32_2, nil}}},
-			}},
 			{Out: []int{1}, Variants: []kitVariant{
 				{In: []int{3, 2}, Family: kitFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_go_f32_int32, nil}}},
 				{In: []int{2, 3}, Family: kitFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32_2, nil}}},
+			}},
+			{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32_2, nil}}},
 			}},
 		}},
 		{Arrays: []kitArray{
@@ -83,11 +83,11 @@ var function_UMulESumGrad = kitFunction{
 			{Name: "lhs", Kind: kitInput, Target: abiSrc, Shape: kitScalar},
 			{Name: "rhs", Kind: kitInput, Target: abiEdge, Shape: kitVector},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_d0_f32_int32, nil}}},
-			}},
 			{Out: []int{1}, Variants: []kitVariant{
 				{In: []int{2, 3}, Family: kitFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32_3, nil}}},
+			}},
+			{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_d0_f32_int32, nil}}},
 			}},
 		}},
 	},
@@ -122,11 +122,13 @@ var function_GINEGrad = kitFunction{
 			{Name: "h", Kind: kitInput, Target: abiSrc, Shape: kitVector},
 			{Name: "e", Kind: kitInput, Target: abiEdge, Shape: kitVector},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{4, 3, 2}, Family: kitFamily{dtypeF32: {&kernel_sum_gine_d0_gog_f32_int32, nil}}},
-			}},
 			{Out: []int{1}, Variants: []kitVariant{
 				{In: []int{3, 4, 2}, Family: kitFamily{dtypeF32: {&kernel_map_gine_d1_gsg_f32_int32, nil}}},
+			}},
+			{Out: []int{0}, Shortcut: &kitPass{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{1}, Family: kitFamily{dtypeF32: {&kernel_sum_gine_d0_from_1_f32_int32, nil}}},
+			}}, Variants: []kitVariant{
+				{In: []int{4, 3, 2}, Family: kitFamily{dtypeF32: {&kernel_sum_gine_d0_gog_f32_int32, nil}}},
 			}},
 		}},
 	},
@@ -167,14 +169,19 @@ var function_GatedGCNGrad = kitFunction{
 			{Name: "c", Kind: kitInput, Target: abiEdge, Shape: kitVector},
 			{Name: "h", Kind: kitInput, Target: abiSrc, Shape: kitVector},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{7, 6, 5, 8, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_ggogo_f32_int32, nil}}},
-			}},
-			{Out: []int{1}, Variants: []kitVariant{
-				{In: []int{7, 5, 6, 4, 8}, Family: kitFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_ggogo_f32_int32, nil}}},
-			}},
 			{Out: []int{2}, Variants: []kitVariant{
 				{In: []int{5, 6, 7, 4, 8}, Family: kitFamily{dtypeF32: {&kernel_map_gatedgcn_d2_ggsgg_f32_int32, nil}}},
+			}},
+			{Out: []int{0}, Shortcut: &kitPass{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{2}, Family: kitFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_from_2_s_f32_int32, nil}}},
+				{In: []int{2}, Family: kitFamily{dtypeF32: {&kernel_sum_gine_d0_from_1_f32_int32, nil}}},
+			}}, Variants: []kitVariant{
+				{In: []int{7, 6, 5, 8, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_ggogo_f32_int32, nil}}},
+			}},
+			{Out: []int{1}, Shortcut: &kitPass{Out: []int{1}, Variants: []kitVariant{
+				{In: []int{2}, Family: kitFamily{dtypeF32: {&kernel_sum_gine_d0_from_1_f32_int32, nil}}},
+			}}, Variants: []kitVariant{
+				{In: []int{7, 5, 6, 4, 8}, Family: kitFamily{dtypeF32: {&kernel_sum_gatedgcn_d0_ggogo_f32_int32, nil}}},
 			}},
 			{Out: []int{3}, Variants: []kitVariant{
 				{In: []int{4, 7, 5, 6}, Family: kitFamily{dtypeF32: {&kernel_sum_gatedgcn_out_gggo_f32_int32, nil}}},
@@ -299,13 +306,17 @@ var function_TransEGrad = kitFunction{
 			{Name: "relation", Kind: kitInput, Target: abiEdge, Shape: kitVector},
 			{Name: "tail", Kind: kitInput, Target: abiDst, Shape: kitVector},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{5, 4, 6, 3}, Family: kitFamily{dtypeF32: {&kernel_sum_transe_d0_gogg_f32_int32, nil}}},
-			}},
 			{Out: []int{1}, Variants: []kitVariant{
 				{In: []int{4, 5, 6, 3}, Family: kitFamily{dtypeF32: {&kernel_map_transe_d1_gsgs_f32_int32, nil}}},
 			}},
-			{Out: []int{2}, Variants: []kitVariant{
+			{Out: []int{0}, Shortcut: &kitPass{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{1}, Family: kitFamily{dtypeF32: {&kernel_sum_gine_d0_from_1_f32_int32, nil}}},
+			}}, Variants: []kitVariant{
+				{In: []int{5, 4, 6, 3}, Family: kitFamily{dtypeF32: {&kernel_sum_transe_d0_gogg_f32_int32, nil}}},
+			}},
+			{Out: []int{2}, Shortcut: &kitPass{Out: []int{2}, Variants: []kitVariant{
+				{In: []int{1}, Family: kitFamily{dtypeF32: {&kernel_sum_transe_d2_from_1_f32_int32, nil}}},
+			}}, Variants: []kitVariant{
 				{In: []int{4, 5, 6, 3}, Family: kitFamily{dtypeF32: {&kernel_sum_transe_d2_ggog_f32_int32, nil}}},
 			}},
 		}},
@@ -342,12 +353,12 @@ var function_WeightedGrad = kitFunction{
 			{Name: "x", Kind: kitInput, Target: abiSrc, Shape: kitVector},
 			{Name: "w", Kind: kitInput, Target: abiEdge, Shape: kitScalar},
 		}, Passes: []kitPass{
-			{Out: []int{0}, Variants: []kitVariant{
-				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32_2, nil}}},
-			}},
 			{Out: []int{1}, Variants: []kitVariant{
 				{In: []int{3, 2}, Family: kitFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_go_f32_int32, nil}}},
 				{In: []int{2, 3}, Family: kitFamily{dtypeF32: {&kernel_map_u_mul_e_sum_d1_f32_int32_2, nil}}},
+			}},
+			{Out: []int{0}, Variants: []kitVariant{
+				{In: []int{2, 4}, Family: kitFamily{dtypeF32: {&kernel_sum_u_mul_e_sum_out_f32_int32_2, nil}}},
 			}},
 		}},
 	},
@@ -483,11 +494,6 @@ var kernel_map_u_mul_e_sum_d1_f32_int32_2 = kitKernel{Vector: map_u_mul_e_sum_d1
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: false, Portable: map_u_mul_e_sum_d1_f32_int32_2}}
 
-var kernel_sum_u_mul_e_sum_d0_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_d0_f32_int32_avx2, Body: abiKernel{Symbol: "sum_u_mul_e_sum_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Tiles: []abiTile{
-	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
-	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: false, Portable: sum_u_mul_e_sum_d0_f32_int32}}
-
 var kernel_map_u_mul_e_sum_d1_f32_int32_3 = kitKernel{Vector: map_u_mul_e_sum_d1_f32_int32_3_avx2, Body: abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32_3", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -497,6 +503,11 @@ var kernel_map_u_mul_e_sum_d1_f32_int32_3 = kitKernel{Vector: map_u_mul_e_sum_d1
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: map_u_mul_e_sum_d1_f32_int32_3}}
+
+var kernel_sum_u_mul_e_sum_d0_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_d0_f32_int32_avx2, Body: abiKernel{Symbol: "sum_u_mul_e_sum_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
+}, Bypasses: false, Portable: sum_u_mul_e_sum_d0_f32_int32}}
 
 var kernel_sum_gine_out_f32_int32 = kitKernel{Vector: sum_gine_out_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gine_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -508,6 +519,16 @@ var kernel_sum_gine_out_f32_int32 = kitKernel{Vector: sum_gine_out_f32_int32_avx
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: sum_gine_out_f32_int32}}
 
+var kernel_map_gine_d1_gsg_f32_int32 = kitKernel{Vector: map_gine_d1_gsg_f32_int32_avx2, Body: abiKernel{Symbol: "map_gine_d1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
+}, Bypasses: true, Portable: map_gine_d1_gsg_f32_int32}}
+
 var kernel_sum_gine_d0_gog_f32_int32 = kitKernel{Vector: sum_gine_d0_gog_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gine_d0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -518,15 +539,31 @@ var kernel_sum_gine_d0_gog_f32_int32 = kitKernel{Vector: sum_gine_d0_gog_f32_int
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: sum_gine_d0_gog_f32_int32}}
 
-var kernel_map_gine_d1_gsg_f32_int32 = kitKernel{Vector: map_gine_d1_gsg_f32_int32_avx2, Body: abiKernel{Symbol: "map_gine_d1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+var kernel_sum_gine_d0_from_1_f32_int32 = kitKernel{Vector: sum_gine_d0_from_1_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gine_d0_from_1_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 16, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 15, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 14, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 13, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 12, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 11, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 10, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 9, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchLines},
+	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchEnds},
+	{Vectors: 7, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 6, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 5, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchLines},
+	{Vectors: 3, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchLines},
 	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Portable: map_gine_d1_gsg_f32_int32}}
+}, Bypasses: true, Portable: sum_gine_d0_from_1_f32_int32}}
 
 var kernel_sum_gatedgcn_out_gggo_f32_int32 = kitKernel{Vector: sum_gatedgcn_out_gggo_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gatedgcn_out_gggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -538,6 +575,16 @@ var kernel_sum_gatedgcn_out_gggo_f32_int32 = kitKernel{Vector: sum_gatedgcn_out_
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: sum_gatedgcn_out_gggo_f32_int32}}
 
+var kernel_map_gatedgcn_d2_ggsgg_f32_int32 = kitKernel{Vector: map_gatedgcn_d2_ggsgg_f32_int32_avx2, Body: abiKernel{Symbol: "map_gatedgcn_d2_ggsgg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
+}, Bypasses: true, Portable: map_gatedgcn_d2_ggsgg_f32_int32}}
+
 var kernel_sum_gatedgcn_d0_ggogo_f32_int32 = kitKernel{Vector: sum_gatedgcn_d0_ggogo_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gatedgcn_d0_ggogo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -548,15 +595,27 @@ var kernel_sum_gatedgcn_d0_ggogo_f32_int32 = kitKernel{Vector: sum_gatedgcn_d0_g
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: sum_gatedgcn_d0_ggogo_f32_int32}}
 
-var kernel_map_gatedgcn_d2_ggsgg_f32_int32 = kitKernel{Vector: map_gatedgcn_d2_ggsgg_f32_int32_avx2, Body: abiKernel{Symbol: "map_gatedgcn_d2_ggsgg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+var kernel_sum_gatedgcn_d0_from_2_s_f32_int32 = kitKernel{Vector: sum_gatedgcn_d0_from_2_s_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gatedgcn_d0_from_2_s_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 16, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 15, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 14, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 13, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 12, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 11, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 10, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 9, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 7, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 6, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 5, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 3, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Portable: map_gatedgcn_d2_ggsgg_f32_int32}}
+}, Bypasses: true, Portable: sum_gatedgcn_d0_from_2_s_f32_int32}}
 
 var kernel_max_edgeconv_out_go_f32_int32 = kitKernel{Vector: max_edgeconv_out_go_f32_int32_avx2, Body: abiKernel{Symbol: "max_edgeconv_out_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -635,17 +694,6 @@ var kernel_map_transe_out_gsg_f32_int32 = kitKernel{Vector: map_transe_out_gsg_f
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: false, Portable: map_transe_out_gsg_f32_int32}}
 
-var kernel_sum_transe_d0_gogg_f32_int32 = kitKernel{Vector: sum_transe_d0_gogg_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d0_gogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
-	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
-	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
-	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
-	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
-	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
-	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
-	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
-	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Portable: sum_transe_d0_gogg_f32_int32}}
-
 var kernel_map_transe_d1_gsgs_f32_int32 = kitKernel{Vector: map_transe_d1_gsgs_f32_int32_avx2, Body: abiKernel{Symbol: "map_transe_d1_gsgs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -657,6 +705,17 @@ var kernel_map_transe_d1_gsgs_f32_int32 = kitKernel{Vector: map_transe_d1_gsgs_f
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: map_transe_d1_gsgs_f32_int32}}
 
+var kernel_sum_transe_d0_gogg_f32_int32 = kitKernel{Vector: sum_transe_d0_gogg_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d0_gogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
+	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
+}, Bypasses: true, Portable: sum_transe_d0_gogg_f32_int32}}
+
 var kernel_sum_transe_d2_ggog_f32_int32 = kitKernel{Vector: sum_transe_d2_ggog_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d2_ggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -667,3 +726,13 @@ var kernel_sum_transe_d2_ggog_f32_int32 = kitKernel{Vector: sum_transe_d2_ggog_f
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
 }, Bypasses: true, Portable: sum_transe_d2_ggog_f32_int32}}
+
+var kernel_sum_transe_d2_from_1_f32_int32 = kitKernel{Vector: sum_transe_d2_from_1_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d2_from_1_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
+	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 8, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
+	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
+}, Bypasses: true, Portable: sum_transe_d2_from_1_f32_int32}}

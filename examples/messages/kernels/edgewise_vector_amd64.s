@@ -9080,294 +9080,6 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
-// func sum_u_mul_e_sum_d0_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·sum_u_mul_e_sum_d0_f32_int32_avx2(SB), NOSPLIT, $120-8
-	// out = sum of sum(a[i] * b[i]), over each row's edges
-	MOVQ    args+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    48(AX), DI
-	NEGQ    DI
-	MOVQ    DI, (SP)
-	ADDQ    40(AX), DI
-	MOVQ    DI, 8(SP)
-	SUBQ    $0x08, DI
-	MOVQ    DI, 16(SP)
-	SUBQ    $0x08, DI
-	MOVQ    DI, 24(SP)
-	LEAQ    zeros_then_ones<>+0(SB), BX
-	MOVQ    40(AX), DI
-	ANDQ    $0x07, DI
-	VMOVUPS (BX)(DI*4), Y0
-	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
-	MOVQ    168(AX), R11
-	MOVQ    R9, R12
-	MOVQ    176(AX), R13
-	MOVQ    R13, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, R14
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    200(AX), R15
-	MOVQ    R10, 64(SP)
-	MOVQ    208(AX), R10
-	MOVQ    24(AX), BX
-	LEAQ    (R10)(BX*4), BX
-	MOVQ    BX, 72(SP)
-	MOVQ    88(AX), R8
-	ADDQ    96(AX), R8
-	MOVQ    8(AX), DX
-	MOVQ    16(AX), SI
-	LEAQ    (SI)(DX*4), BX
-	MOVQ    BX, 80(SP)
-	CMPQ    32(AX), $0x01
-	JGE     tile1
-
-	// 1 x 64 columns.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_8x8_by8:
-	MOVL  (SI), DX
-	CMPQ  CX, DX
-	JEQ   empty_8x8_by8
-	TESTB $0x03, 64(AX)
-	JNE   modes_8x8_by8
-
-start_8x8_by8:
-	VMOVUPS Y0, Y1
-
-edge_8x8_by8:
-	MOVL        (R14)(CX*4), BX
-	IMULQ       R11, BX
-	ADDQ        R12, BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  255(BX)
-	MOVL        (R13)(CX*4), R9
-	IMULQ       R11, R9
-	ADDQ        R12, R9
-	MOVQ        72(SP), BX
-	MOVL        (BX)(CX*4), BX
-	IMULQ       R15, BX
-	ADDQ        64(SP), BX
-	PREFETCHT0  (BX)
-	PREFETCHT0  64(BX)
-	PREFETCHT0  128(BX)
-	PREFETCHT0  192(BX)
-	PREFETCHT0  255(BX)
-	MOVQ        208(AX), R10
-	MOVL        (R10)(CX*4), R10
-	IMULQ       R15, R10
-	ADDQ        64(SP), R10
-	VMOVUPS     (R10), Y4
-	VMULPS      (R9), Y4, Y2
-	VMOVUPS     32(R10), Y4
-	VMULPS      32(R9), Y4, Y3
-	VMOVUPS     64(R10), Y4
-	VFMADD231PS 64(R9), Y4, Y2
-	VMOVUPS     96(R10), Y4
-	VFMADD231PS 96(R9), Y4, Y3
-	VMOVUPS     128(R10), Y4
-	VFMADD231PS 128(R9), Y4, Y2
-	VMOVUPS     160(R10), Y4
-	VFMADD231PS 160(R9), Y4, Y3
-	VMOVUPS     192(R10), Y4
-	VFMADD231PS 192(R9), Y4, Y2
-	VMOVUPS     224(R10), Y4
-	VFMADD231PS 224(R9), Y4, Y3
-	VADDPS      Y3, Y2, Y2
-	VPERM2F128  $0x01, Y2, Y2, Y3
-	VADDPS      Y3, Y2, Y2
-	VPSHUFD     $0x4e, Y2, Y3
-	VADDPS      Y3, Y2, Y2
-	VPSHUFD     $0xb1, Y2, Y3
-	VADDPS      Y3, Y2, Y2
-	VADDPS      Y2, Y1, Y1
-	INCQ        CX
-	CMPQ        CX, DX
-	JLT         edge_8x8_by8
-	TESTB       $0x02, 64(AX)
-	JNE         average_8x8_by8
-
-store_8x8_by8:
-	VMOVSS X1, (R8)
-
-next_8x8_by8:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, SI
-	CMPQ SI, 80(SP)
-	JNE  row_8x8_by8
-	VZEROUPPER
-	RET
-
-empty_8x8_by8:
-	TESTB        $0x01, 64(AX)
-	JNE          next_8x8_by8
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_8x8_by8
-
-modes_8x8_by8:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 88(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_8x8_by8
-	VBROADCASTSS (R8), Y1
-	JMP          edge_8x8_by8
-
-average_8x8_by8:
-	VDIVPS 88(SP), Y1, Y1
-	JMP    store_8x8_by8
-
-tile1:
-	// A run of any length.
-	VMOVUPS all_8000000080000000<>+0(SB), Y0
-
-row_1x1:
-	MOVL  (SI), DX
-	CMPQ  CX, DX
-	JEQ   empty_1x1
-	TESTB $0x03, 64(AX)
-	JNE   modes_1x1
-
-start_1x1:
-	VMOVUPS Y0, Y1
-
-edge_1x1:
-	MOVL  (R14)(CX*4), BX
-	IMULQ R11, BX
-	ADDQ  R12, BX
-	MOVQ  (SP), DI
-
-prefetch_1x1:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x1
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R13)(CX*4), R9
-	IMULQ      R11, R9
-	ADDQ       R12, R9
-	MOVQ       72(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       64(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_1x1_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x1_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       208(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      R15, R10
-	ADDQ       64(SP), R10
-	VXORPS     X2, X2, X2
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_1x1
-
-short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
-	VBROADCASTSS (R9)(DI*4), Y4
-	VBROADCASTSS (R10)(DI*4), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	INCQ         DI
-	JMP          short_1x1
-
-across_1x1:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x1
-	VXORPS X3, X3, X3
-
-group_1x1:
-	VMOVUPS     (R10)(DI*4), Y4
-	VFMADD231PS (R9)(DI*4), Y4, Y2
-	VMOVUPS     32(R10)(DI*4), Y4
-	VFMADD231PS 32(R9)(DI*4), Y4, Y3
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_1x1
-	VADDPS      Y3, Y2, Y2
-	CMPQ        DI, 16(SP)
-	JGT         tail_1x1
-
-single_1x1:
-	VMOVUPS     (R10)(DI*4), Y4
-	VFMADD231PS (R9)(DI*4), Y4, Y2
-	ADDQ        $0x08, DI
-
-tail_1x1:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_1x1
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y4
-	VMULPS  (R9)(DI*4), Y4, Y3
-	VANDPS  32(SP), Y3, Y3
-	VADDPS  Y3, Y2, Y2
-
-reduce_1x1:
-	VPERM2F128 $0x01, Y2, Y2, Y3
-	VADDPS     Y3, Y2, Y2
-	VPSHUFD    $0x4e, Y2, Y3
-	VADDPS     Y3, Y2, Y2
-	VPSHUFD    $0xb1, Y2, Y3
-	VADDPS     Y3, Y2, Y2
-
-summed_1x1:
-	VADDPS Y2, Y1, Y1
-	INCQ   CX
-	CMPQ   CX, DX
-	JLT    edge_1x1
-	TESTB  $0x02, 64(AX)
-	JNE    average_1x1
-
-store_1x1:
-	VMOVSS X1, (R8)
-
-next_1x1:
-	ADDQ 104(AX), R8
-	ADDQ $0x04, SI
-	CMPQ SI, 80(SP)
-	JNE  row_1x1
-	VZEROUPPER
-	RET
-
-empty_1x1:
-	TESTB        $0x01, 64(AX)
-	JNE          next_1x1
-	VBROADCASTSS 80(AX), Y1
-	JMP          store_1x1
-
-modes_1x1:
-	MOVQ         DX, BX
-	SUBQ         CX, BX
-	VXORPS       X1, X1, X1
-	VCVTSI2SSQ   BX, X1, X1
-	VBROADCASTSS X1, Y1
-	VMOVUPS      Y1, 88(SP)
-	TESTB        $0x01, 64(AX)
-	JEQ          start_1x1
-	VBROADCASTSS (R8), Y1
-	JMP          edge_1x1
-
-average_1x1:
-	VDIVPS 88(SP), Y1, Y1
-	JMP    store_1x1
-
 // func map_u_mul_e_sum_d1_f32_int32_3_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_u_mul_e_sum_d1_f32_int32_3_avx2(SB), NOSPLIT, $8-8
@@ -9722,6 +9434,294 @@ edge_1x1:
 	JLT          edge_1x1
 	VZEROUPPER
 	RET
+
+// func sum_u_mul_e_sum_d0_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·sum_u_mul_e_sum_d0_f32_int32_avx2(SB), NOSPLIT, $120-8
+	// out = sum of sum(a[i] * b[i]), over each row's edges
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), DI
+	NEGQ    DI
+	MOVQ    DI, (SP)
+	ADDQ    40(AX), DI
+	MOVQ    DI, 8(SP)
+	SUBQ    $0x08, DI
+	MOVQ    DI, 16(SP)
+	SUBQ    $0x08, DI
+	MOVQ    DI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), DI
+	ANDQ    $0x07, DI
+	VMOVUPS (BX)(DI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    152(AX), R9
+	ADDQ    160(AX), R9
+	MOVQ    168(AX), R11
+	MOVQ    R9, R12
+	MOVQ    176(AX), R13
+	MOVQ    R13, R9
+	MOVQ    24(AX), BX
+	LEAQ    (R9)(BX*4), BX
+	MOVQ    BX, R14
+	MOVQ    184(AX), R10
+	ADDQ    192(AX), R10
+	MOVQ    200(AX), R15
+	MOVQ    R10, 64(SP)
+	MOVQ    208(AX), R10
+	MOVQ    24(AX), BX
+	LEAQ    (R10)(BX*4), BX
+	MOVQ    BX, 72(SP)
+	MOVQ    88(AX), R8
+	ADDQ    96(AX), R8
+	MOVQ    8(AX), DX
+	MOVQ    16(AX), SI
+	LEAQ    (SI)(DX*4), BX
+	MOVQ    BX, 80(SP)
+	CMPQ    32(AX), $0x01
+	JGE     tile1
+
+	// 1 x 64 columns.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_8x8_by8:
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_by8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_by8
+
+start_8x8_by8:
+	VMOVUPS Y0, Y1
+
+edge_8x8_by8:
+	MOVL        (R14)(CX*4), BX
+	IMULQ       R11, BX
+	ADDQ        R12, BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  255(BX)
+	MOVL        (R13)(CX*4), R9
+	IMULQ       R11, R9
+	ADDQ        R12, R9
+	MOVQ        72(SP), BX
+	MOVL        (BX)(CX*4), BX
+	IMULQ       R15, BX
+	ADDQ        64(SP), BX
+	PREFETCHT0  (BX)
+	PREFETCHT0  64(BX)
+	PREFETCHT0  128(BX)
+	PREFETCHT0  192(BX)
+	PREFETCHT0  255(BX)
+	MOVQ        208(AX), R10
+	MOVL        (R10)(CX*4), R10
+	IMULQ       R15, R10
+	ADDQ        64(SP), R10
+	VMOVUPS     (R10), Y4
+	VMULPS      (R9), Y4, Y2
+	VMOVUPS     32(R10), Y4
+	VMULPS      32(R9), Y4, Y3
+	VMOVUPS     64(R10), Y4
+	VFMADD231PS 64(R9), Y4, Y2
+	VMOVUPS     96(R10), Y4
+	VFMADD231PS 96(R9), Y4, Y3
+	VMOVUPS     128(R10), Y4
+	VFMADD231PS 128(R9), Y4, Y2
+	VMOVUPS     160(R10), Y4
+	VFMADD231PS 160(R9), Y4, Y3
+	VMOVUPS     192(R10), Y4
+	VFMADD231PS 192(R9), Y4, Y2
+	VMOVUPS     224(R10), Y4
+	VFMADD231PS 224(R9), Y4, Y3
+	VADDPS      Y3, Y2, Y2
+	VPERM2F128  $0x01, Y2, Y2, Y3
+	VADDPS      Y3, Y2, Y2
+	VPSHUFD     $0x4e, Y2, Y3
+	VADDPS      Y3, Y2, Y2
+	VPSHUFD     $0xb1, Y2, Y3
+	VADDPS      Y3, Y2, Y2
+	VADDPS      Y2, Y1, Y1
+	INCQ        CX
+	CMPQ        CX, DX
+	JLT         edge_8x8_by8
+	TESTB       $0x02, 64(AX)
+	JNE         average_8x8_by8
+
+store_8x8_by8:
+	VMOVSS X1, (R8)
+
+next_8x8_by8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_8x8_by8
+	VZEROUPPER
+	RET
+
+empty_8x8_by8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_by8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_8x8_by8
+
+modes_8x8_by8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 88(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_by8
+	VBROADCASTSS (R8), Y1
+	JMP          edge_8x8_by8
+
+average_8x8_by8:
+	VDIVPS 88(SP), Y1, Y1
+	JMP    store_8x8_by8
+
+tile1:
+	// A run of any length.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (SI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL  (R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R13)(CX*4), R9
+	IMULQ      R11, R9
+	ADDQ       R12, R9
+	MOVQ       72(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       208(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      R15, R10
+	ADDQ       64(SP), R10
+	VXORPS     X2, X2, X2
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R9)(DI*4), Y4
+	VBROADCASTSS (R10)(DI*4), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	INCQ         DI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x1
+	VXORPS X3, X3, X3
+
+group_1x1:
+	VMOVUPS     (R10)(DI*4), Y4
+	VFMADD231PS (R9)(DI*4), Y4, Y2
+	VMOVUPS     32(R10)(DI*4), Y4
+	VFMADD231PS 32(R9)(DI*4), Y4, Y3
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y3, Y2, Y2
+	CMPQ        DI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R10)(DI*4), Y4
+	VFMADD231PS (R9)(DI*4), Y4, Y2
+	ADDQ        $0x08, DI
+
+tail_1x1:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y4
+	VMULPS  (R9)(DI*4), Y4, Y3
+	VANDPS  32(SP), Y3, Y3
+	VADDPS  Y3, Y2, Y2
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $0x4e, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $0xb1, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+
+summed_1x1:
+	VADDPS Y2, Y1, Y1
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_1x1
+	TESTB  $0x02, 64(AX)
+	JNE    average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 88(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS 88(SP), Y1, Y1
+	JMP    store_1x1
 
 // func sum_gine_out_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -10492,6 +10492,450 @@ DATA all_0000000000000000<>+8(SB)/8, $0x0000000000000000
 DATA all_0000000000000000<>+16(SB)/8, $0x0000000000000000
 DATA all_0000000000000000<>+24(SB)/8, $0x0000000000000000
 GLOBL all_0000000000000000<>(SB), RODATA|NOPTR, $32
+
+// func map_gine_d1_gsg_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, MMX+
+TEXT ·map_gine_d1_gsg_f32_int32_avx2(SB), NOSPLIT, $16-8
+	// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R11
+	MOVQ  R8, R12
+	MOVQ  176(AX), R13
+	MOVQ  R13, R8
+	MOVQ  24(AX), BX
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, R14
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  200(AX), R15
+	MOVQ  CX, BX
+	IMULQ R15, BX
+	ADDQ  BX, R9
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  R10, (SP)
+	MOVQ  240(AX), R10
+	MOVQ  24(AX), BX
+	LEAQ  (R10)(BX*4), BX
+	MOVQ  BX, 8(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+tile0:
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), Y9
+	VADDPS     (R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     (R10), Y9, Y1
+	VMOVUPS    32(R9), Y9
+	VADDPS     32(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     32(R10), Y9, Y2
+	VMOVUPS    64(R9), Y9
+	VADDPS     64(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     64(R10), Y9, Y3
+	VMOVUPS    96(R9), Y9
+	VADDPS     96(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     96(R10), Y9, Y4
+	VMOVUPS    128(R9), Y9
+	VADDPS     128(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     128(R10), Y9, Y5
+	VMOVUPS    160(R9), Y9
+	VADDPS     160(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     160(R10), Y9, Y6
+	VMOVUPS    192(R9), Y9
+	VADDPS     192(R8), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     192(R10), Y9, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VADDPS     (R8)(SI*4), Y9, Y9
+	VCMPPS     $0x16, Y0, Y9, Y9
+	VANDPS     (R10)(SI*4), Y9, Y8
+	ADDQ       R15, R9
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_8x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, 96(DI)
+	VMOVUPS    Y5, 128(DI)
+	VMOVUPS    Y6, 160(DI)
+	VMOVUPS    Y7, 192(DI)
+	VMOVUPS    Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), Y5
+	VADDPS     (R8), Y5, Y5
+	VCMPPS     $0x16, Y0, Y5, Y5
+	VANDPS     (R10), Y5, Y1
+	VMOVUPS    32(R9), Y5
+	VADDPS     32(R8), Y5, Y5
+	VCMPPS     $0x16, Y0, Y5, Y5
+	VANDPS     32(R10), Y5, Y2
+	VMOVUPS    64(R9), Y5
+	VADDPS     64(R8), Y5, Y5
+	VCMPPS     $0x16, Y0, Y5, Y5
+	VANDPS     64(R10), Y5, Y3
+	VMOVUPS    (R9)(SI*4), Y5
+	VADDPS     (R8)(SI*4), Y5, Y5
+	VCMPPS     $0x16, Y0, Y5, Y5
+	VANDPS     (R10)(SI*4), Y5, Y4
+	ADDQ       R15, R9
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_4x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, 32(DI)
+	VMOVUPS    Y3, 64(DI)
+	VMOVUPS    Y4, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), Y3
+	VADDPS     (R8), Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     (R10), Y3, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VADDPS     (R8)(SI*4), Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     (R10)(SI*4), Y3, Y2
+	ADDQ       R15, R9
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_2x8
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    Y2, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x8:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R9), Y2
+	VADDPS     (R8), Y2, Y2
+	VCMPPS     $0x16, Y0, Y2, Y2
+	VANDPS     (R10), Y2, Y1
+	ADDQ       R15, R9
+	TESTB      $0x04, 64(AX)
+	JNE        bypass_1x8
+	VMOVUPS    Y1, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVUPS    (R8), X3
+	VMOVUPS    (R9), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VMOVUPS    (R10), X4
+	VANDPS     Y4, Y3, Y1
+	VMOVUPS    (R8)(SI*4), X3
+	VMOVUPS    (R9)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VMOVUPS    (R10)(SI*4), X4
+	VANDPS     Y4, Y3, Y2
+	ADDQ       R15, R9
+	VMOVUPS    X1, (DI)
+	VMOVUPS    X2, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	MOVL       (R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R13)(CX*4), R8
+	IMULQ      R11, R8
+	ADDQ       R12, R8
+	MOVQ       8(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVQ       240(AX), R10
+	MOVL       (R10)(CX*4), R10
+	IMULQ      232(AX), R10
+	ADDQ       (SP), R10
+	VMOVSD     (R8), X3
+	VMOVSD     (R9), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VMOVSD     (R10), X4
+	VANDPS     Y4, Y3, Y1
+	VMOVSD     (R8)(SI*4), X3
+	VMOVSD     (R9)(SI*4), X4
+	VADDPS     Y4, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VMOVSD     (R10)(SI*4), X4
+	VANDPS     Y4, Y3, Y2
+	ADDQ       R15, R9
+	VMOVSD     X1, (DI)
+	VMOVSD     X2, (DI)(SI*4)
+	ADDQ       104(AX), DI
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+
+edge_1x1:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         240(AX), R10
+	MOVL         (R10)(CX*4), R10
+	IMULQ        232(AX), R10
+	ADDQ         (SP), R10
+	VBROADCASTSS (R8), Y2
+	VBROADCASTSS (R9), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x16, Y0, Y2, Y2
+	VBROADCASTSS (R10), Y3
+	VANDPS       Y3, Y2, Y1
+	ADDQ         R15, R9
+	VMOVSS       X1, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
 
 // func sum_gine_d0_gog_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -11312,449 +11756,2666 @@ average_1x1:
 	VDIVPS 32(SP), Y2, Y2
 	JMP    store_1x1
 
-// func map_gine_d1_gsg_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, MMX+
-TEXT ·map_gine_d1_gsg_f32_int32_avx2(SB), NOSPLIT, $16-8
-	// out[i] = select(exceeds(a[i] + b[i], 0), c[i], 0), for each edge
-	MOVQ  args+0(FP), AX
-	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R11
-	MOVQ  R8, R12
-	MOVQ  176(AX), R13
-	MOVQ  R13, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, R14
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  200(AX), R15
-	MOVQ  CX, BX
-	IMULQ R15, BX
-	ADDQ  BX, R9
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
-	MOVQ  R10, (SP)
-	MOVQ  240(AX), R10
-	MOVQ  24(AX), BX
-	LEAQ  (R10)(BX*4), BX
-	MOVQ  BX, 8(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
-	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
-	CMPQ  32(AX), $0x01
-	JGE   from1
-	JMP   tile0
-
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
-
-from3:
+// func sum_gine_d0_from_1_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_gine_d0_from_1_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = sum of a[i], over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 152(AX), R9
+	ADDQ 160(AX), R9
+	MOVQ 168(AX), R10
+	MOVQ R9, R11
+	MOVQ 176(AX), R12
+	MOVQ R12, R9
+	MOVQ 24(AX), BX
+	LEAQ (R9)(BX*4), BX
+	MOVQ BX, R13
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 104(AX), R14
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, R15
+	CMPQ 32(AX), $0x0b
+	JGE  from11
 	CMPQ 32(AX), $0x05
 	JGE  from5
+	CMPQ 32(AX), $0x02
+	JGE  from2
+	CMPQ 32(AX), $0x01
+	JGE  tile1
+	JMP  tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	JMP  tile2
+
+from3:
 	CMPQ 32(AX), $0x04
 	JGE  tile4
 	JMP  tile3
 
 from5:
+	CMPQ 32(AX), $0x08
+	JGE  from8
 	CMPQ 32(AX), $0x06
-	JGE  tile6
+	JGE  from6
 	JMP  tile5
 
+from6:
+	CMPQ 32(AX), $0x07
+	JGE  tile7
+	JMP  tile6
+
+from8:
+	CMPQ 32(AX), $0x09
+	JGE  from9
+	JMP  tile8
+
+from9:
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	CMPQ 32(AX), $0x0e
+	JGE  from14
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
+	CMPQ 32(AX), $0x0d
+	JGE  tile13
+	JMP  tile12
+
+from14:
+	CMPQ 32(AX), $0x0f
+	JGE  from15
+	JMP  tile14
+
+from15:
+	CMPQ 32(AX), $0x10
+	JGE  tile16
+	JMP  tile15
+
+from17:
+	CMPQ 32(AX), $0x14
+	JGE  from20
+	CMPQ 32(AX), $0x12
+	JGE  from18
+	JMP  tile17
+
+from18:
+	CMPQ 32(AX), $0x13
+	JGE  tile19
+	JMP  tile18
+
+from20:
+	CMPQ 32(AX), $0x15
+	JGE  from21
+	JMP  tile20
+
+from21:
+	CMPQ 32(AX), $0x16
+	JGE  tile22
+	JMP  tile21
+
 tile0:
-	// Width 56 to 64.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	// Width 120 to 128.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+row_16x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_16x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_16x8
+
+start_16x8:
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	VMOVAPS Y0, Y14
+	VMOVAPS Y0, Y15
+
+edge_16x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y0, Y0
+	VADDPS     32(R9), Y1, Y1
+	VADDPS     64(R9), Y2, Y2
+	VADDPS     96(R9), Y3, Y3
+	VADDPS     128(R9), Y4, Y4
+	VADDPS     160(R9), Y5, Y5
+	VADDPS     192(R9), Y6, Y6
+	VADDPS     224(R9), Y7, Y7
+	VADDPS     256(R9), Y8, Y8
+	VADDPS     288(R9), Y9, Y9
+	VADDPS     320(R9), Y10, Y10
+	VADDPS     352(R9), Y11, Y11
+	VADDPS     384(R9), Y12, Y12
+	VADDPS     416(R9), Y13, Y13
+	VADDPS     448(R9), Y14, Y14
+	VADDPS     (R9)(SI*4), Y15, Y15
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_16x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_16x8
+
+store_16x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	VMOVUPS Y7, 224(R8)
+	VMOVUPS Y8, 256(R8)
+	VMOVUPS Y9, 288(R8)
+	VMOVUPS Y10, 320(R8)
+	VMOVUPS Y11, 352(R8)
+	VMOVUPS Y12, 384(R8)
+	VMOVUPS Y13, 416(R8)
+	VMOVUPS Y14, 448(R8)
+	VMOVUPS Y15, (R8)(SI*4)
+
+next_16x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_16x8
+	VZEROUPPER
+	RET
+
+bypass_16x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_16x8
+
+empty_16x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_16x8
+	VBROADCASTSS 80(AX), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y12
+	VMOVAPS      Y0, Y13
+	VMOVAPS      Y0, Y14
+	VMOVAPS      Y0, Y15
+	JMP          store_16x8
+
+modes_16x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   BX, X0, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_16x8
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      128(R8), Y4
+	VMOVUPS      160(R8), Y5
+	VMOVUPS      192(R8), Y6
+	VMOVUPS      224(R8), Y7
+	VMOVUPS      256(R8), Y8
+	VMOVUPS      288(R8), Y9
+	VMOVUPS      320(R8), Y10
+	VMOVUPS      352(R8), Y11
+	VMOVUPS      384(R8), Y12
+	VMOVUPS      416(R8), Y13
+	VMOVUPS      448(R8), Y14
+	VMOVUPS      (R8)(SI*4), Y15
+	JMP          edge_16x8
+
+average_16x8:
+	VDIVPS (SP), Y0, Y0
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	VDIVPS (SP), Y14, Y14
+	VDIVPS (SP), Y15, Y15
+	JMP    store_16x8
+
+tile1:
+	// Width 112 to 120.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_15x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_15x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_15x8
+
+start_15x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+	VMOVAPS Y1, Y14
+	VMOVAPS Y1, Y15
+
+edge_15x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     256(R9), Y9, Y9
+	VADDPS     288(R9), Y10, Y10
+	VADDPS     320(R9), Y11, Y11
+	VADDPS     352(R9), Y12, Y12
+	VADDPS     384(R9), Y13, Y13
+	VADDPS     416(R9), Y14, Y14
+	VADDPS     (R9)(SI*4), Y15, Y15
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_15x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_15x8
+
+store_15x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, 384(R8)
+	VMOVUPS Y14, 416(R8)
+	VMOVUPS Y15, (R8)(SI*4)
+
+next_15x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_15x8
+	VZEROUPPER
+	RET
+
+empty_15x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_15x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	VMOVAPS      Y1, Y14
+	VMOVAPS      Y1, Y15
+	JMP          store_15x8
+
+modes_15x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_15x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      384(R8), Y13
+	VMOVUPS      416(R8), Y14
+	VMOVUPS      (R8)(SI*4), Y15
+	JMP          edge_15x8
+
+average_15x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	VDIVPS (SP), Y14, Y14
+	VDIVPS (SP), Y15, Y15
+	JMP    store_15x8
+
+tile2:
+	// Width 104 to 112.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_14x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
+
+start_14x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+	VMOVAPS Y1, Y14
+
+edge_14x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     256(R9), Y9, Y9
+	VADDPS     288(R9), Y10, Y10
+	VADDPS     320(R9), Y11, Y11
+	VADDPS     352(R9), Y12, Y12
+	VADDPS     384(R9), Y13, Y13
+	VADDPS     (R9)(SI*4), Y14, Y14
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_14x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_14x8
+
+store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, 384(R8)
+	VMOVUPS Y14, (R8)(SI*4)
+
+next_14x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_14x8
+	VZEROUPPER
+	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
+
+empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	VMOVAPS      Y1, Y14
+	JMP          store_14x8
+
+modes_14x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_14x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      384(R8), Y13
+	VMOVUPS      (R8)(SI*4), Y14
+	JMP          edge_14x8
+
+average_14x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	VDIVPS (SP), Y14, Y14
+	JMP    store_14x8
+
+tile3:
+	// Width 96 to 104.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_13x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
+
+start_13x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+
+edge_13x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     256(R9), Y9, Y9
+	VADDPS     288(R9), Y10, Y10
+	VADDPS     320(R9), Y11, Y11
+	VADDPS     352(R9), Y12, Y12
+	VADDPS     (R9)(SI*4), Y13, Y13
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_13x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_13x8
+
+store_13x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
+	VZEROUPPER
+	RET
+
+empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	JMP          store_13x8
+
+modes_13x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_13x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_13x8
+
+average_13x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	JMP    store_13x8
+
+tile4:
+	// Width 88 to 96.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_12x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
+
+start_12x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+
+edge_12x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     256(R9), Y9, Y9
+	VADDPS     288(R9), Y10, Y10
+	VADDPS     320(R9), Y11, Y11
+	VADDPS     (R9)(SI*4), Y12, Y12
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_12x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_12x8
+
+store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, (R8)(SI*4)
+
+next_12x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_12x8
+	VZEROUPPER
+	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
+
+empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	JMP          store_12x8
+
+modes_12x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_12x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      (R8)(SI*4), Y12
+	JMP          edge_12x8
+
+average_12x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	JMP    store_12x8
+
+tile5:
+	// Width 80 to 88.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_11x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
+
+start_11x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+
+edge_11x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     256(R9), Y9, Y9
+	VADDPS     288(R9), Y10, Y10
+	VADDPS     (R9)(SI*4), Y11, Y11
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_11x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_11x8
+
+store_11x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, (R8)(SI*4)
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
+	VZEROUPPER
+	RET
+
+empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	JMP          store_11x8
+
+modes_11x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_11x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      (R8)(SI*4), Y11
+	JMP          edge_11x8
+
+average_11x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	JMP    store_11x8
+
+tile6:
+	// Width 72 to 80.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_10x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
+
+start_10x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+
+edge_10x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     256(R9), Y9, Y9
+	VADDPS     (R9)(SI*4), Y10, Y10
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_10x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_10x8
+
+store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, (R8)(SI*4)
+
+next_10x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_10x8
+	VZEROUPPER
+	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
+
+empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	JMP          store_10x8
+
+modes_10x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_10x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_10x8
+
+average_10x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	JMP    store_10x8
+
+tile7:
+	// Width 64 to 72.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_9x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
+
+start_9x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+
+edge_9x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     224(R9), Y8, Y8
+	VADDPS     (R9)(SI*4), Y9, Y9
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_9x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_9x8
+
+store_9x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
+	VZEROUPPER
+	RET
+
+empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	JMP          store_9x8
+
+modes_9x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_9x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_9x8
+
+average_9x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	JMP    store_9x8
+
+tile8:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
 edge_8x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y9
-	VADDPS     (R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     (R10), Y9, Y1
-	VMOVUPS    32(R9), Y9
-	VADDPS     32(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     32(R10), Y9, Y2
-	VMOVUPS    64(R9), Y9
-	VADDPS     64(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     64(R10), Y9, Y3
-	VMOVUPS    96(R9), Y9
-	VADDPS     96(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     96(R10), Y9, Y4
-	VMOVUPS    128(R9), Y9
-	VADDPS     128(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     128(R10), Y9, Y5
-	VMOVUPS    160(R9), Y9
-	VADDPS     160(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     160(R10), Y9, Y6
-	VMOVUPS    192(R9), Y9
-	VADDPS     192(R8), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     192(R10), Y9, Y7
-	VMOVUPS    (R9)(SI*4), Y9
-	VADDPS     (R8)(SI*4), Y9, Y9
-	VCMPPS     $0x16, Y0, Y9, Y9
-	VANDPS     (R10)(SI*4), Y9, Y8
-	ADDQ       R15, R9
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_8x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	VMOVUPS    Y3, 64(DI)
-	VMOVUPS    Y4, 96(DI)
-	VMOVUPS    Y5, 128(DI)
-	VMOVUPS    Y6, 160(DI)
-	VMOVUPS    Y7, 192(DI)
-	VMOVUPS    Y8, (DI)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     (R9)(SI*4), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8
+
+store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
 
 next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 bypass_8x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, 96(DI)
-	VMOVNTPS Y5, 128(DI)
-	VMOVNTPS Y6, 160(DI)
-	VMOVNTPS Y7, 192(DI)
-	VMOVNTPS Y8, (DI)(SI*4)
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
 	JMP      next_8x8
 
-tile1:
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8
+
+tile9:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_8x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_aligned
+
+start_8x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     (R9)(SI*4), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8_aligned
+
+store_8x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_8x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_aligned
+
+empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_aligned
+
+average_8x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8_aligned
+
+tile10:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8_cached:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8_cached
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8_cached
+
+start_8x8_cached:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8_cached:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 192(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     192(R9), Y7, Y7
+	VADDPS     (R9)(SI*4), Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8_cached
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8_cached
+
+store_8x8_cached:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8_cached
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8_cached:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8_cached
+	VZEROUPPER
+	RET
+
+bypass_8x8_cached:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8_cached
+
+empty_8x8_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_cached
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8_cached
+
+modes_8x8_cached:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8_cached
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8_cached
+
+average_8x8_cached:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8_cached
+
+tile11:
+	// Width 48 to 56.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_7x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
+
+start_7x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+
+edge_7x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     160(R9), Y6, Y6
+	VADDPS     (R9)(SI*4), Y7, Y7
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_7x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_7x8
+
+store_7x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, (R8)(SI*4)
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
+	VZEROUPPER
+	RET
+
+empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	JMP          store_7x8
+
+modes_7x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_7x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      (R8)(SI*4), Y7
+	JMP          edge_7x8
+
+average_7x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	JMP    store_7x8
+
+tile12:
+	// Width 40 to 48.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_6x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
+
+start_6x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+
+edge_6x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     128(R9), Y5, Y5
+	VADDPS     (R9)(SI*4), Y6, Y6
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_6x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_6x8
+
+store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, (R8)(SI*4)
+
+next_6x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_6x8
+	VZEROUPPER
+	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
+
+empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	JMP          store_6x8
+
+modes_6x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_6x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
+	JMP          edge_6x8
+
+average_6x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	JMP    store_6x8
+
+tile13:
+	// Width 32 to 40.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_5x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
+
+start_5x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+
+edge_5x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     96(R9), Y4, Y4
+	VADDPS     (R9)(SI*4), Y5, Y5
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_5x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_5x8
+
+store_5x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
+	VZEROUPPER
+	RET
+
+empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	JMP          store_5x8
+
+modes_5x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_5x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_5x8
+
+average_5x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	JMP    store_5x8
+
+tile14:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
 edge_4x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y5
-	VADDPS     (R8), Y5, Y5
-	VCMPPS     $0x16, Y0, Y5, Y5
-	VANDPS     (R10), Y5, Y1
-	VMOVUPS    32(R9), Y5
-	VADDPS     32(R8), Y5, Y5
-	VCMPPS     $0x16, Y0, Y5, Y5
-	VANDPS     32(R10), Y5, Y2
-	VMOVUPS    64(R9), Y5
-	VADDPS     64(R8), Y5, Y5
-	VCMPPS     $0x16, Y0, Y5, Y5
-	VANDPS     64(R10), Y5, Y3
-	VMOVUPS    (R9)(SI*4), Y5
-	VADDPS     (R8)(SI*4), Y5, Y5
-	VCMPPS     $0x16, Y0, Y5, Y5
-	VANDPS     (R10)(SI*4), Y5, Y4
-	ADDQ       R15, R9
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_4x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, 32(DI)
-	VMOVUPS    Y3, 64(DI)
-	VMOVUPS    Y4, (DI)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     (R9)(SI*4), Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8
+
+store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
 
 next_4x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 bypass_4x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, 32(DI)
-	VMOVNTPS Y3, 64(DI)
-	VMOVNTPS Y4, (DI)(SI*4)
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
 	JMP      next_4x8
 
-tile2:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	JMP    store_4x8
+
+tile15:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_4x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8_aligned
+
+start_4x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     64(R9), Y3, Y3
+	VADDPS     (R9)(SI*4), Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8_aligned
+
+store_4x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_4x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8_aligned
+
+empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8_aligned
+
+average_4x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	JMP    store_4x8_aligned
+
+tile16:
+	// Width 16 to 24.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_3x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
+
+start_3x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+
+edge_3x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     32(R9), Y2, Y2
+	VADDPS     (R9)(SI*4), Y3, Y3
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_3x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_3x8
+
+store_3x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
+	VZEROUPPER
+	RET
+
+empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	JMP          store_3x8
+
+modes_3x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_3x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_3x8
+
+average_3x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	JMP    store_3x8
+
+tile17:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
 edge_2x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 28(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 28(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y3
-	VADDPS     (R8), Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     (R10), Y3, Y1
-	VMOVUPS    (R9)(SI*4), Y3
-	VADDPS     (R8)(SI*4), Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     (R10)(SI*4), Y3, Y2
-	ADDQ       R15, R9
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_2x8
-	VMOVUPS    Y1, (DI)
-	VMOVUPS    Y2, (DI)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     (R9)(SI*4), Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x8
+
+store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 bypass_2x8:
-	VMOVNTPS Y1, (DI)
-	VMOVNTPS Y2, (DI)(SI*4)
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
-tile3:
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x8
+
+tile18:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8_aligned:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8_aligned
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8_aligned
+
+start_2x8_aligned:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8_aligned:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	VADDPS     (R9)(SI*4), Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8_aligned
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x8_aligned
+
+store_2x8_aligned:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8_aligned
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8_aligned:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8_aligned
+	VZEROUPPER
+	RET
+
+bypass_2x8_aligned:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8_aligned
+
+empty_2x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8_aligned
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8_aligned
+
+modes_2x8_aligned:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8_aligned
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8_aligned
+
+average_2x8_aligned:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x8_aligned
+
+tile19:
 	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
 
 edge_1x8:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 31(BX)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 31(BX)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R9), Y2
-	VADDPS     (R8), Y2, Y2
-	VCMPPS     $0x16, Y0, Y2, Y2
-	VANDPS     (R10), Y2, Y1
-	ADDQ       R15, R9
-	TESTB      $0x04, 64(AX)
-	JNE        bypass_1x8
-	VMOVUPS    Y1, (DI)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VADDPS     (R9), Y1, Y1
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_1x8
+
+store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (R8)
 
 next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 bypass_1x8:
-	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
-tile4:
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS (SP), Y1, Y1
+	JMP    store_1x8
+
+tile20:
 	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
 edge_2x4:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 12(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 12(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVUPS    (R8), X3
-	VMOVUPS    (R9), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VMOVUPS    (R10), X4
-	VANDPS     Y4, Y3, Y1
-	VMOVUPS    (R8)(SI*4), X3
-	VMOVUPS    (R9)(SI*4), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VMOVUPS    (R10)(SI*4), X4
-	VANDPS     Y4, Y3, Y2
-	ADDQ       R15, R9
-	VMOVUPS    X1, (DI)
-	VMOVUPS    X2, (DI)(SI*4)
-	ADDQ       104(AX), DI
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), X3
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    (R9)(SI*4), X3
+	VADDPS     Y3, Y2, Y2
 	INCQ       CX
 	CMPQ       CX, DX
 	JLT        edge_2x4
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
-tile5:
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x4
+
+tile21:
 	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
 edge_2x2:
-	MOVL       (R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
 	PREFETCHT0 (BX)
 	PREFETCHT0 4(BX)(SI*4)
-	MOVL       (R13)(CX*4), R8
-	IMULQ      R11, R8
-	ADDQ       R12, R8
-	MOVQ       8(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 4(BX)(SI*4)
-	MOVQ       240(AX), R10
-	MOVL       (R10)(CX*4), R10
-	IMULQ      232(AX), R10
-	ADDQ       (SP), R10
-	VMOVSD     (R8), X3
-	VMOVSD     (R9), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VMOVSD     (R10), X4
-	VANDPS     Y4, Y3, Y1
-	VMOVSD     (R8)(SI*4), X3
-	VMOVSD     (R9)(SI*4), X4
-	VADDPS     Y4, Y3, Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VMOVSD     (R10)(SI*4), X4
-	VANDPS     Y4, Y3, Y2
-	ADDQ       R15, R9
-	VMOVSD     X1, (DI)
-	VMOVSD     X2, (DI)(SI*4)
-	ADDQ       104(AX), DI
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVSD     (R9), X3
+	VADDPS     Y3, Y1, Y1
+	VMOVSD     (R9)(SI*4), X3
+	VADDPS     Y3, Y2, Y2
 	INCQ       CX
 	CMPQ       CX, DX
 	JLT        edge_2x2
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
-tile6:
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x2
+
+tile22:
 	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
 
 edge_1x1:
-	MOVL         (R14)(CX*4), BX
-	IMULQ        R11, BX
-	ADDQ         R12, BX
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (BX)
-	MOVL         (R13)(CX*4), R8
-	IMULQ        R11, R8
-	ADDQ         R12, R8
-	MOVQ         8(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         (SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         240(AX), R10
-	MOVL         (R10)(CX*4), R10
-	IMULQ        232(AX), R10
-	ADDQ         (SP), R10
-	VBROADCASTSS (R8), Y2
-	VBROADCASTSS (R9), Y3
-	VADDPS       Y3, Y2, Y2
-	VCMPPS       $0x16, Y0, Y2, Y2
-	VBROADCASTSS (R10), Y3
-	VANDPS       Y3, Y2, Y1
-	ADDQ         R15, R9
-	VMOVSS       X1, (DI)
-	ADDQ         104(AX), DI
+	MOVL         (R12)(CX*4), R9
+	IMULQ        R10, R9
+	ADDQ         R11, R9
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y1
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS (SP), Y1, Y1
+	JMP    store_1x1
 
 // func sum_gatedgcn_out_gggo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -13370,6 +16031,1324 @@ DATA all_3f8000003f800000<>+8(SB)/8, $0x3f8000003f800000
 DATA all_3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA all_3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL all_3f8000003f800000<>(SB), RODATA|NOPTR, $32
+
+// func map_gatedgcn_d2_ggsgg_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_gatedgcn_d2_ggsgg_f32_int32_avx2(SB), NOSPLIT, $56-8
+	// out[i] = (1 - select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (d[i] * e[i]), for each edge
+	MOVQ  args+0(FP), AX
+	MOVQ  (AX), CX
+	MOVQ  152(AX), R8
+	ADDQ  160(AX), R8
+	MOVQ  168(AX), R13
+	MOVQ  R8, R14
+	MOVQ  176(AX), R15
+	MOVQ  R15, R8
+	MOVQ  24(AX), BX
+	LEAQ  (R8)(BX*4), BX
+	MOVQ  BX, (SP)
+	MOVQ  184(AX), R9
+	ADDQ  192(AX), R9
+	MOVQ  R9, 8(SP)
+	MOVQ  208(AX), R9
+	MOVQ  24(AX), BX
+	LEAQ  (R9)(BX*4), BX
+	MOVQ  BX, 16(SP)
+	MOVQ  216(AX), R10
+	ADDQ  224(AX), R10
+	MOVQ  CX, BX
+	IMULQ 232(AX), BX
+	ADDQ  BX, R10
+	MOVQ  248(AX), R11
+	ADDQ  256(AX), R11
+	MOVQ  R11, 24(SP)
+	MOVQ  272(AX), R11
+	MOVQ  24(AX), BX
+	LEAQ  (R11)(BX*4), BX
+	MOVQ  BX, 32(SP)
+	MOVQ  280(AX), R12
+	ADDQ  288(AX), R12
+	MOVQ  R12, 40(SP)
+	MOVQ  304(AX), R12
+	MOVQ  24(AX), BX
+	LEAQ  (R12)(BX*4), BX
+	MOVQ  BX, 48(SP)
+	MOVQ  88(AX), DI
+	ADDQ  96(AX), DI
+	MOVQ  CX, BX
+	IMULQ 104(AX), BX
+	ADDQ  BX, DI
+	MOVQ  8(AX), DX
+	ADDQ  CX, DX
+	CMPQ  32(AX), $0x03
+	JGE   from3
+	CMPQ  32(AX), $0x01
+	JGE   from1
+	JMP   tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+tile0:
+	// Width 56 to 64.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VMOVUPS      (R9), Y10
+	VADDPS       (R8), Y10, Y10
+	VADDPS       (R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12), Y11
+	VMULPS       (R11), Y11, Y11
+	VMULPS       Y11, Y10, Y2
+	VMOVUPS      32(R9), Y10
+	VADDPS       32(R8), Y10, Y10
+	VADDPS       32(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      32(R12), Y11
+	VMULPS       32(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y3
+	VMOVUPS      64(R9), Y10
+	VADDPS       64(R8), Y10, Y10
+	VADDPS       64(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      64(R12), Y11
+	VMULPS       64(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y4
+	VMOVUPS      96(R9), Y10
+	VADDPS       96(R8), Y10, Y10
+	VADDPS       96(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      96(R12), Y11
+	VMULPS       96(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y5
+	VMOVUPS      128(R9), Y10
+	VADDPS       128(R8), Y10, Y10
+	VADDPS       128(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      128(R12), Y11
+	VMULPS       128(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y6
+	VMOVUPS      160(R9), Y10
+	VADDPS       160(R8), Y10, Y10
+	VADDPS       160(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      160(R12), Y11
+	VMULPS       160(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y7
+	VMOVUPS      192(R9), Y10
+	VADDPS       192(R8), Y10, Y10
+	VADDPS       192(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      192(R12), Y11
+	VMULPS       192(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y8
+	VMOVUPS      (R9)(SI*4), Y10
+	VADDPS       (R8)(SI*4), Y10, Y10
+	VADDPS       (R10)(SI*4), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
+	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
+	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12)(SI*4), Y11
+	VMULPS       (R11)(SI*4), Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, 32(DI)
+	VMOVUPS      Y4, 64(DI)
+	VMOVUPS      Y5, 96(DI)
+	VMOVUPS      Y6, 128(DI)
+	VMOVUPS      Y7, 160(DI)
+	VMOVUPS      Y8, 192(DI)
+	VMOVUPS      Y9, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (DI)
+	VMOVNTPS Y3, 32(DI)
+	VMOVNTPS Y4, 64(DI)
+	VMOVNTPS Y5, 96(DI)
+	VMOVNTPS Y6, 128(DI)
+	VMOVNTPS Y7, 160(DI)
+	VMOVNTPS Y8, 192(DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VMOVUPS      (R9), Y10
+	VADDPS       (R8), Y10, Y10
+	VADDPS       (R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12), Y11
+	VMULPS       (R11), Y11, Y11
+	VMULPS       Y11, Y10, Y6
+	VMOVUPS      32(R9), Y10
+	VADDPS       32(R8), Y10, Y10
+	VADDPS       32(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      32(R12), Y11
+	VMULPS       32(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y7
+	VMOVUPS      64(R9), Y10
+	VADDPS       64(R8), Y10, Y10
+	VADDPS       64(R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      64(R12), Y11
+	VMULPS       64(R11), Y11, Y11
+	VMULPS       Y11, Y10, Y8
+	VMOVUPS      (R9)(SI*4), Y10
+	VADDPS       (R8)(SI*4), Y10, Y10
+	VADDPS       (R10)(SI*4), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
+	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12)(SI*4), Y11
+	VMULPS       (R11)(SI*4), Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y6, (DI)
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      Y8, 64(DI)
+	VMOVUPS      Y9, (DI)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y6, (DI)
+	VMOVNTPS Y7, 32(DI)
+	VMOVNTPS Y8, 64(DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VMOVUPS      (R9), Y10
+	VADDPS       (R8), Y10, Y10
+	VADDPS       (R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12), Y11
+	VMULPS       (R11), Y11, Y11
+	VMULPS       Y11, Y10, Y8
+	VMOVUPS      (R9)(SI*4), Y10
+	VADDPS       (R8)(SI*4), Y10, Y10
+	VADDPS       (R10)(SI*4), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12)(SI*4), Y11
+	VMULPS       (R11)(SI*4), Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y8, (DI)
+	VMOVUPS      Y9, (DI)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y8, (DI)
+	VMOVNTPS Y9, (DI)(SI*4)
+	JMP      next_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+
+edge_1x8:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   31(BX)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VMOVUPS      (R9), Y10
+	VADDPS       (R8), Y10, Y10
+	VADDPS       (R10), Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS Y8, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R12), Y11
+	VMULPS       (R11), Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y9, (DI)
+
+next_1x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y9, (DI)
+	JMP      next_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   12(BX)(SI*4)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VMOVUPS      (R8), X10
+	VMOVUPS      (R9), X11
+	VADDPS       Y11, Y10, Y10
+	VMOVUPS      (R10), X11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R11), X11
+	VMOVUPS      (R12), X12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y11, Y10, Y8
+	VMOVUPS      (R8)(SI*4), X10
+	VMOVUPS      (R9)(SI*4), X11
+	VADDPS       Y11, Y10, Y10
+	VMOVUPS      (R10)(SI*4), X11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVUPS      (R11)(SI*4), X11
+	VMOVUPS      (R12)(SI*4), X12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	VMOVUPS      X8, (DI)
+	VMOVUPS      X9, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   4(BX)(SI*4)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VMOVSD       (R8), X10
+	VMOVSD       (R9), X11
+	VADDPS       Y11, Y10, Y10
+	VMOVSD       (R10), X11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVSD       (R11), X11
+	VMOVSD       (R12), X12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y11, Y10, Y8
+	VMOVSD       (R8)(SI*4), X10
+	VMOVSD       (R9)(SI*4), X11
+	VADDPS       Y11, Y10, Y10
+	VMOVSD       (R10)(SI*4), X11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VMOVSD       (R11)(SI*4), X11
+	VMOVSD       (R12)(SI*4), X12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	VMOVSD       X8, (DI)
+	VMOVSD       X9, (DI)(SI*4)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 1.
+	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
+	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
+	VMOVUPS all_8000000080000000<>+0(SB), Y3
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
+	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+
+edge_1x1:
+	MOVQ         (SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	MOVL         (R15)(CX*4), R8
+	IMULQ        R13, R8
+	ADDQ         R14, R8
+	MOVQ         16(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        200(AX), BX
+	ADDQ         8(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        200(AX), R9
+	ADDQ         8(SP), R9
+	MOVQ         32(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        264(AX), BX
+	ADDQ         24(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         272(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        264(AX), R11
+	ADDQ         24(SP), R11
+	MOVQ         48(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        296(AX), BX
+	ADDQ         40(SP), BX
+	PREFETCHT0   (BX)
+	MOVQ         304(AX), R12
+	MOVL         (R12)(CX*4), R12
+	IMULQ        296(AX), R12
+	ADDQ         40(SP), R12
+	VBROADCASTSS (R8), Y10
+	VBROADCASTSS (R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS (R10), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y1, Y10, Y11
+	VANDPS       Y2, Y10, Y10
+	VXORPS       Y3, Y10, Y10
+	VMOVUPS      Y4, Y12
+	VMAXPS       Y10, Y12, Y12
+	VMOVUPS      Y5, Y14
+	VMINPS       Y12, Y14, Y12
+	VMOVUPS      Y6, Y13
+	VFMADD231PS  Y7, Y12, Y13
+	VSUBPS       Y6, Y13, Y14
+	VFNMADD231PS Y8, Y14, Y12
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VFMADD213PS  Y0, Y12, Y10
+	VPSRLD       $0x01, Y13, Y12
+	VPSUBD       Y12, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y12, Y10, Y10
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VBLENDVPS    Y11, Y10, Y0, Y11
+	VADDPS       Y0, Y10, Y10
+	VDIVPS       Y10, Y11, Y10
+	VSUBPS       Y10, Y0, Y11
+	VMULPS       Y10, Y11, Y10
+	VBROADCASTSS (R11), Y11
+	VBROADCASTSS (R12), Y12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y11, Y10, Y9
+	ADDQ         232(AX), R10
+	VMOVSS       X9, (DI)
+	ADDQ         104(AX), DI
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
 
 // func sum_gatedgcn_d0_ggogo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -14995,1323 +18974,2044 @@ average_1x1:
 	VDIVPS 64(SP), Y9, Y9
 	JMP    store_1x1
 
-// func map_gatedgcn_d2_ggsgg_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_gatedgcn_d2_ggsgg_f32_int32_avx2(SB), NOSPLIT, $56-8
-	// out[i] = (1 - select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (select(a[i] + b[i] + c[i] < 0, exp(neg(abs(a[i] + b[i] + c[i]))), 1) / (exp(neg(abs(a[i] + b[i] + c[i]))) + 1)) * (d[i] * e[i]), for each edge
+// func sum_gatedgcn_d0_from_2_s_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2
+TEXT ·sum_gatedgcn_d0_from_2_s_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = sum of a[i], over each row's edges
 	MOVQ  args+0(FP), AX
 	MOVQ  (AX), CX
-	MOVQ  152(AX), R8
-	ADDQ  160(AX), R8
-	MOVQ  168(AX), R13
-	MOVQ  R8, R14
-	MOVQ  176(AX), R15
-	MOVQ  R15, R8
-	MOVQ  24(AX), BX
-	LEAQ  (R8)(BX*4), BX
-	MOVQ  BX, (SP)
-	MOVQ  184(AX), R9
-	ADDQ  192(AX), R9
-	MOVQ  R9, 8(SP)
-	MOVQ  208(AX), R9
-	MOVQ  24(AX), BX
-	LEAQ  (R9)(BX*4), BX
-	MOVQ  BX, 16(SP)
-	MOVQ  216(AX), R10
-	ADDQ  224(AX), R10
+	MOVQ  152(AX), R9
+	ADDQ  160(AX), R9
+	MOVQ  168(AX), R10
 	MOVQ  CX, BX
-	IMULQ 232(AX), BX
-	ADDQ  BX, R10
-	MOVQ  248(AX), R11
-	ADDQ  256(AX), R11
-	MOVQ  R11, 24(SP)
-	MOVQ  272(AX), R11
-	MOVQ  24(AX), BX
-	LEAQ  (R11)(BX*4), BX
-	MOVQ  BX, 32(SP)
-	MOVQ  280(AX), R12
-	ADDQ  288(AX), R12
-	MOVQ  R12, 40(SP)
-	MOVQ  304(AX), R12
-	MOVQ  24(AX), BX
-	LEAQ  (R12)(BX*4), BX
-	MOVQ  BX, 48(SP)
-	MOVQ  88(AX), DI
-	ADDQ  96(AX), DI
-	MOVQ  CX, BX
-	IMULQ 104(AX), BX
-	ADDQ  BX, DI
+	IMULQ R10, BX
+	ADDQ  BX, R9
+	MOVQ  88(AX), R8
+	ADDQ  96(AX), R8
+	MOVQ  104(AX), R11
 	MOVQ  8(AX), DX
-	ADDQ  CX, DX
-	CMPQ  32(AX), $0x03
-	JGE   from3
+	MOVQ  16(AX), DI
+	LEAQ  (DI)(DX*4), BX
+	MOVQ  BX, R12
+	CMPQ  32(AX), $0x09
+	JGE   from9
+	CMPQ  32(AX), $0x04
+	JGE   from4
+	CMPQ  32(AX), $0x02
+	JGE   from2
 	CMPQ  32(AX), $0x01
-	JGE   from1
+	JGE   tile1
 	JMP   tile0
 
-from1:
-	CMPQ 32(AX), $0x02
-	JGE  tile2
-	JMP  tile1
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
 
-from3:
-	CMPQ 32(AX), $0x05
-	JGE  from5
-	CMPQ 32(AX), $0x04
-	JGE  tile4
-	JMP  tile3
-
-from5:
+from4:
 	CMPQ 32(AX), $0x06
-	JGE  tile6
-	JMP  tile5
+	JGE  from6
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+from6:
+	CMPQ 32(AX), $0x07
+	JGE  from7
+	JMP  tile6
+
+from7:
+	CMPQ 32(AX), $0x08
+	JGE  tile8
+	JMP  tile7
+
+from9:
+	CMPQ 32(AX), $0x0e
+	JGE  from14
+	CMPQ 32(AX), $0x0b
+	JGE  from11
+	CMPQ 32(AX), $0x0a
+	JGE  tile10
+	JMP  tile9
+
+from11:
+	CMPQ 32(AX), $0x0c
+	JGE  from12
+	JMP  tile11
+
+from12:
+	CMPQ 32(AX), $0x0d
+	JGE  tile13
+	JMP  tile12
+
+from14:
+	CMPQ 32(AX), $0x10
+	JGE  from16
+	CMPQ 32(AX), $0x0f
+	JGE  tile15
+	JMP  tile14
+
+from16:
+	CMPQ 32(AX), $0x11
+	JGE  from17
+	JMP  tile16
+
+from17:
+	CMPQ 32(AX), $0x12
+	JGE  tile18
+	JMP  tile17
 
 tile0:
-	// Width 56 to 64.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
+	// Width 120 to 128.
+	MOVQ 56(AX), SI
+	SUBQ $0x08, SI
+
+row_16x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_16x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_16x8
+
+start_16x8:
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y0, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y0, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y0, Y11
+	VMOVAPS Y0, Y12
+	VMOVAPS Y0, Y13
+	VMOVAPS Y0, Y14
+	VMOVAPS Y0, Y15
+
+edge_16x8:
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	VADDPS 64(R9), Y2, Y2
+	VADDPS 96(R9), Y3, Y3
+	VADDPS 128(R9), Y4, Y4
+	VADDPS 160(R9), Y5, Y5
+	VADDPS 192(R9), Y6, Y6
+	VADDPS 224(R9), Y7, Y7
+	VADDPS 256(R9), Y8, Y8
+	VADDPS 288(R9), Y9, Y9
+	VADDPS 320(R9), Y10, Y10
+	VADDPS 352(R9), Y11, Y11
+	VADDPS 384(R9), Y12, Y12
+	VADDPS 416(R9), Y13, Y13
+	VADDPS 448(R9), Y14, Y14
+	VADDPS (R9)(SI*4), Y15, Y15
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_16x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_16x8
+
+store_16x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_16x8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	VMOVUPS Y4, 128(R8)
+	VMOVUPS Y5, 160(R8)
+	VMOVUPS Y6, 192(R8)
+	VMOVUPS Y7, 224(R8)
+	VMOVUPS Y8, 256(R8)
+	VMOVUPS Y9, 288(R8)
+	VMOVUPS Y10, 320(R8)
+	VMOVUPS Y11, 352(R8)
+	VMOVUPS Y12, 384(R8)
+	VMOVUPS Y13, 416(R8)
+	VMOVUPS Y14, 448(R8)
+	VMOVUPS Y15, (R8)(SI*4)
+
+next_16x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_16x8
+	VZEROUPPER
+	RET
+
+bypass_16x8:
+	VMOVNTPS Y0, (R8)
+	VMOVNTPS Y1, 32(R8)
+	VMOVNTPS Y2, 64(R8)
+	VMOVNTPS Y3, 96(R8)
+	VMOVNTPS Y4, 128(R8)
+	VMOVNTPS Y5, 160(R8)
+	VMOVNTPS Y6, 192(R8)
+	VMOVNTPS Y7, 224(R8)
+	VMOVNTPS Y8, 256(R8)
+	VMOVNTPS Y9, 288(R8)
+	VMOVNTPS Y10, 320(R8)
+	VMOVNTPS Y11, 352(R8)
+	VMOVNTPS Y12, 384(R8)
+	VMOVNTPS Y13, 416(R8)
+	VMOVNTPS Y14, 448(R8)
+	VMOVNTPS Y15, (R8)(SI*4)
+	JMP      next_16x8
+
+empty_16x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_16x8
+	VBROADCASTSS 80(AX), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y12
+	VMOVAPS      Y0, Y13
+	VMOVAPS      Y0, Y14
+	VMOVAPS      Y0, Y15
+	JMP          store_16x8
+
+modes_16x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   BX, X0, X0
+	VBROADCASTSS X0, Y0
+	VMOVUPS      Y0, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_16x8
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VMOVUPS      64(R8), Y2
+	VMOVUPS      96(R8), Y3
+	VMOVUPS      128(R8), Y4
+	VMOVUPS      160(R8), Y5
+	VMOVUPS      192(R8), Y6
+	VMOVUPS      224(R8), Y7
+	VMOVUPS      256(R8), Y8
+	VMOVUPS      288(R8), Y9
+	VMOVUPS      320(R8), Y10
+	VMOVUPS      352(R8), Y11
+	VMOVUPS      384(R8), Y12
+	VMOVUPS      416(R8), Y13
+	VMOVUPS      448(R8), Y14
+	VMOVUPS      (R8)(SI*4), Y15
+	JMP          edge_16x8
+
+average_16x8:
+	VDIVPS (SP), Y0, Y0
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	VDIVPS (SP), Y14, Y14
+	VDIVPS (SP), Y15, Y15
+	JMP    store_16x8
+
+tile1:
+	// Width 112 to 120.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_15x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_15x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_15x8
+
+start_15x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+	VMOVAPS Y1, Y14
+	VMOVAPS Y1, Y15
+
+edge_15x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS 256(R9), Y9, Y9
+	VADDPS 288(R9), Y10, Y10
+	VADDPS 320(R9), Y11, Y11
+	VADDPS 352(R9), Y12, Y12
+	VADDPS 384(R9), Y13, Y13
+	VADDPS 416(R9), Y14, Y14
+	VADDPS (R9)(SI*4), Y15, Y15
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_15x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_15x8
+
+store_15x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, 384(R8)
+	VMOVUPS Y14, 416(R8)
+	VMOVUPS Y15, (R8)(SI*4)
+
+next_15x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_15x8
+	VZEROUPPER
+	RET
+
+empty_15x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_15x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	VMOVAPS      Y1, Y14
+	VMOVAPS      Y1, Y15
+	JMP          store_15x8
+
+modes_15x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_15x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      384(R8), Y13
+	VMOVUPS      416(R8), Y14
+	VMOVUPS      (R8)(SI*4), Y15
+	JMP          edge_15x8
+
+average_15x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	VDIVPS (SP), Y14, Y14
+	VDIVPS (SP), Y15, Y15
+	JMP    store_15x8
+
+tile2:
+	// Width 104 to 112.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_14x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_14x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_14x8
+
+start_14x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+	VMOVAPS Y1, Y14
+
+edge_14x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS 256(R9), Y9, Y9
+	VADDPS 288(R9), Y10, Y10
+	VADDPS 320(R9), Y11, Y11
+	VADDPS 352(R9), Y12, Y12
+	VADDPS 384(R9), Y13, Y13
+	VADDPS (R9)(SI*4), Y14, Y14
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_14x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_14x8
+
+store_14x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_14x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, 384(R8)
+	VMOVUPS Y14, (R8)(SI*4)
+
+next_14x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_14x8
+	VZEROUPPER
+	RET
+
+bypass_14x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, 352(R8)
+	VMOVNTPS Y13, 384(R8)
+	VMOVNTPS Y14, (R8)(SI*4)
+	JMP      next_14x8
+
+empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	VMOVAPS      Y1, Y14
+	JMP          store_14x8
+
+modes_14x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_14x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      384(R8), Y13
+	VMOVUPS      (R8)(SI*4), Y14
+	JMP          edge_14x8
+
+average_14x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	VDIVPS (SP), Y14, Y14
+	JMP    store_14x8
+
+tile3:
+	// Width 96 to 104.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_13x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_13x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_13x8
+
+start_13x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+	VMOVAPS Y1, Y13
+
+edge_13x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS 256(R9), Y9, Y9
+	VADDPS 288(R9), Y10, Y10
+	VADDPS 320(R9), Y11, Y11
+	VADDPS 352(R9), Y12, Y12
+	VADDPS (R9)(SI*4), Y13, Y13
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_13x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_13x8
+
+store_13x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, 352(R8)
+	VMOVUPS Y13, (R8)(SI*4)
+
+next_13x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_13x8
+	VZEROUPPER
+	RET
+
+empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	VMOVAPS      Y1, Y13
+	JMP          store_13x8
+
+modes_13x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_13x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      352(R8), Y12
+	VMOVUPS      (R8)(SI*4), Y13
+	JMP          edge_13x8
+
+average_13x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	VDIVPS (SP), Y13, Y13
+	JMP    store_13x8
+
+tile4:
+	// Width 88 to 96.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_12x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_12x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_12x8
+
+start_12x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+	VMOVAPS Y1, Y12
+
+edge_12x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS 256(R9), Y9, Y9
+	VADDPS 288(R9), Y10, Y10
+	VADDPS 320(R9), Y11, Y11
+	VADDPS (R9)(SI*4), Y12, Y12
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_12x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_12x8
+
+store_12x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_12x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, 320(R8)
+	VMOVUPS Y12, (R8)(SI*4)
+
+next_12x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_12x8
+	VZEROUPPER
+	RET
+
+bypass_12x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, 288(R8)
+	VMOVNTPS Y11, 320(R8)
+	VMOVNTPS Y12, (R8)(SI*4)
+	JMP      next_12x8
+
+empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	VMOVAPS      Y1, Y12
+	JMP          store_12x8
+
+modes_12x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_12x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      320(R8), Y11
+	VMOVUPS      (R8)(SI*4), Y12
+	JMP          edge_12x8
+
+average_12x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	VDIVPS (SP), Y12, Y12
+	JMP    store_12x8
+
+tile5:
+	// Width 80 to 88.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_11x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_11x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_11x8
+
+start_11x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+	VMOVAPS Y1, Y11
+
+edge_11x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS 256(R9), Y9, Y9
+	VADDPS 288(R9), Y10, Y10
+	VADDPS (R9)(SI*4), Y11, Y11
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_11x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_11x8
+
+store_11x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, 288(R8)
+	VMOVUPS Y11, (R8)(SI*4)
+
+next_11x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_11x8
+	VZEROUPPER
+	RET
+
+empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	VMOVAPS      Y1, Y11
+	JMP          store_11x8
+
+modes_11x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_11x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      288(R8), Y10
+	VMOVUPS      (R8)(SI*4), Y11
+	JMP          edge_11x8
+
+average_11x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	VDIVPS (SP), Y11, Y11
+	JMP    store_11x8
+
+tile6:
+	// Width 72 to 80.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_10x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_10x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_10x8
+
+start_10x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y1, Y10
+
+edge_10x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS 256(R9), Y9, Y9
+	VADDPS (R9)(SI*4), Y10, Y10
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_10x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_10x8
+
+store_10x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_10x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, 256(R8)
+	VMOVUPS Y10, (R8)(SI*4)
+
+next_10x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_10x8
+	VZEROUPPER
+	RET
+
+bypass_10x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, 224(R8)
+	VMOVNTPS Y9, 256(R8)
+	VMOVNTPS Y10, (R8)(SI*4)
+	JMP      next_10x8
+
+empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	VMOVAPS      Y1, Y10
+	JMP          store_10x8
+
+modes_10x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_10x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      256(R8), Y9
+	VMOVUPS      (R8)(SI*4), Y10
+	JMP          edge_10x8
+
+average_10x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	VDIVPS (SP), Y10, Y10
+	JMP    store_10x8
+
+tile7:
+	// Width 64 to 72.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_9x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_9x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_9x8
+
+start_9x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+	VMOVAPS Y1, Y9
+
+edge_9x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS 224(R9), Y8, Y8
+	VADDPS (R9)(SI*4), Y9, Y9
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_9x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_9x8
+
+store_9x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, 224(R8)
+	VMOVUPS Y9, (R8)(SI*4)
+
+next_9x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_9x8
+	VZEROUPPER
+	RET
+
+empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	VMOVAPS      Y1, Y9
+	JMP          store_9x8
+
+modes_9x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_9x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      224(R8), Y8
+	VMOVUPS      (R8)(SI*4), Y9
+	JMP          edge_9x8
+
+average_9x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	VDIVPS (SP), Y9, Y9
+	JMP    store_9x8
+
+tile8:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
 edge_8x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VMOVUPS      (R9), Y10
-	VADDPS       (R8), Y10, Y10
-	VADDPS       (R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12), Y11
-	VMULPS       (R11), Y11, Y11
-	VMULPS       Y11, Y10, Y2
-	VMOVUPS      32(R9), Y10
-	VADDPS       32(R8), Y10, Y10
-	VADDPS       32(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      32(R12), Y11
-	VMULPS       32(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y3
-	VMOVUPS      64(R9), Y10
-	VADDPS       64(R8), Y10, Y10
-	VADDPS       64(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      64(R12), Y11
-	VMULPS       64(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y4
-	VMOVUPS      96(R9), Y10
-	VADDPS       96(R8), Y10, Y10
-	VADDPS       96(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      96(R12), Y11
-	VMULPS       96(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y5
-	VMOVUPS      128(R9), Y10
-	VADDPS       128(R8), Y10, Y10
-	VADDPS       128(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      128(R12), Y11
-	VMULPS       128(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y6
-	VMOVUPS      160(R9), Y10
-	VADDPS       160(R8), Y10, Y10
-	VADDPS       160(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      160(R12), Y11
-	VMULPS       160(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y7
-	VMOVUPS      192(R9), Y10
-	VADDPS       192(R8), Y10, Y10
-	VADDPS       192(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      192(R12), Y11
-	VMULPS       192(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y8
-	VMOVUPS      (R9)(SI*4), Y10
-	VADDPS       (R8)(SI*4), Y10, Y10
-	VADDPS       (R10)(SI*4), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       all_7fffffff7fffffff<>+0(SB), Y10, Y10
-	VXORPS       all_8000000080000000<>+0(SB), Y10, Y10
-	VMOVUPS      all_c2d20000c2d20000<>+0(SB), Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      all_42b2000042b20000<>+0(SB), Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12)(SI*4), Y11
-	VMULPS       (R11)(SI*4), Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8
-	VMOVUPS      Y2, (DI)
-	VMOVUPS      Y3, 32(DI)
-	VMOVUPS      Y4, 64(DI)
-	VMOVUPS      Y5, 96(DI)
-	VMOVUPS      Y6, 128(DI)
-	VMOVUPS      Y7, 160(DI)
-	VMOVUPS      Y8, 192(DI)
-	VMOVUPS      Y9, (DI)(SI*4)
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS 192(R9), Y7, Y7
+	VADDPS (R9)(SI*4), Y8, Y8
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_8x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_8x8
+
+store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
 
 next_8x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 bypass_8x8:
-	VMOVNTPS Y2, (DI)
-	VMOVNTPS Y3, 32(DI)
-	VMOVNTPS Y4, 64(DI)
-	VMOVNTPS Y5, 96(DI)
-	VMOVNTPS Y6, 128(DI)
-	VMOVNTPS Y7, 160(DI)
-	VMOVNTPS Y8, 192(DI)
-	VMOVNTPS Y9, (DI)(SI*4)
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
 	JMP      next_8x8
 
-tile1:
-	// Width 24 to 32.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_8000000080000000<>+0(SB), Y3
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8
+
+tile9:
+	// Width 48 to 56.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_7x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_7x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_7x8
+
+start_7x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+
+edge_7x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS 160(R9), Y6, Y6
+	VADDPS (R9)(SI*4), Y7, Y7
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_7x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_7x8
+
+store_7x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, (R8)(SI*4)
+
+next_7x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_7x8
+	VZEROUPPER
+	RET
+
+empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	JMP          store_7x8
+
+modes_7x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_7x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      (R8)(SI*4), Y7
+	JMP          edge_7x8
+
+average_7x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	JMP    store_7x8
+
+tile10:
+	// Width 40 to 48.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_6x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_6x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_6x8
+
+start_6x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+
+edge_6x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS 128(R9), Y5, Y5
+	VADDPS (R9)(SI*4), Y6, Y6
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_6x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_6x8
+
+store_6x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_6x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, (R8)(SI*4)
+
+next_6x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_6x8
+	VZEROUPPER
+	RET
+
+bypass_6x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, (R8)(SI*4)
+	JMP      next_6x8
+
+empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	JMP          store_6x8
+
+modes_6x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_6x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      (R8)(SI*4), Y6
+	JMP          edge_6x8
+
+average_6x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	JMP    store_6x8
+
+tile11:
+	// Width 32 to 40.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_5x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_5x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_5x8
+
+start_5x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+
+edge_5x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS 96(R9), Y4, Y4
+	VADDPS (R9)(SI*4), Y5, Y5
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_5x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_5x8
+
+store_5x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, (R8)(SI*4)
+
+next_5x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_5x8
+	VZEROUPPER
+	RET
+
+empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	JMP          store_5x8
+
+modes_5x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_5x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      (R8)(SI*4), Y5
+	JMP          edge_5x8
+
+average_5x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	JMP    store_5x8
+
+tile12:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
 edge_4x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VMOVUPS      (R9), Y10
-	VADDPS       (R8), Y10, Y10
-	VADDPS       (R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12), Y11
-	VMULPS       (R11), Y11, Y11
-	VMULPS       Y11, Y10, Y6
-	VMOVUPS      32(R9), Y10
-	VADDPS       32(R8), Y10, Y10
-	VADDPS       32(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      32(R12), Y11
-	VMULPS       32(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y7
-	VMOVUPS      64(R9), Y10
-	VADDPS       64(R8), Y10, Y10
-	VADDPS       64(R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      64(R12), Y11
-	VMULPS       64(R11), Y11, Y11
-	VMULPS       Y11, Y10, Y8
-	VMOVUPS      (R9)(SI*4), Y10
-	VADDPS       (R8)(SI*4), Y10, Y10
-	VADDPS       (R10)(SI*4), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      all_4b4000fe4b4000fe<>+0(SB), Y13
-	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y12, Y13
-	VSUBPS       all_4b4000fe4b4000fe<>+0(SB), Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12)(SI*4), Y11
-	VMULPS       (R11)(SI*4), Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y6, (DI)
-	VMOVUPS      Y7, 32(DI)
-	VMOVUPS      Y8, 64(DI)
-	VMOVUPS      Y9, (DI)(SI*4)
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS 64(R9), Y3, Y3
+	VADDPS (R9)(SI*4), Y4, Y4
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_4x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_4x8
+
+store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
 
 next_4x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 bypass_4x8:
-	VMOVNTPS Y6, (DI)
-	VMOVNTPS Y7, 32(DI)
-	VMOVNTPS Y8, 64(DI)
-	VMOVNTPS Y9, (DI)(SI*4)
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
 	JMP      next_4x8
 
-tile2:
-	// Width 8 to 16.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_8000000080000000<>+0(SB), Y3
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	JMP    store_4x8
+
+tile13:
+	// Width 16 to 24.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
+row_3x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_3x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_3x8
+
+start_3x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+
+edge_3x8:
+	VADDPS (R9), Y1, Y1
+	VADDPS 32(R9), Y2, Y2
+	VADDPS (R9)(SI*4), Y3, Y3
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_3x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_3x8
+
+store_3x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, (R8)(SI*4)
+
+next_3x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_3x8
+	VZEROUPPER
+	RET
+
+empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	JMP          store_3x8
+
+modes_3x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_3x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      (R8)(SI*4), Y3
+	JMP          edge_3x8
+
+average_3x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	JMP    store_3x8
+
+tile14:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
 edge_2x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   28(BX)(SI*4)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VMOVUPS      (R9), Y10
-	VADDPS       (R8), Y10, Y10
-	VADDPS       (R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12), Y11
-	VMULPS       (R11), Y11, Y11
-	VMULPS       Y11, Y10, Y8
-	VMOVUPS      (R9)(SI*4), Y10
-	VADDPS       (R8)(SI*4), Y10, Y10
-	VADDPS       (R10)(SI*4), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12)(SI*4), Y11
-	VMULPS       (R11)(SI*4), Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y8, (DI)
-	VMOVUPS      Y9, (DI)(SI*4)
+	VADDPS (R9), Y1, Y1
+	VADDPS (R9)(SI*4), Y2, Y2
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_2x8
+
+store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
 
 next_2x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 bypass_2x8:
-	VMOVNTPS Y8, (DI)
-	VMOVNTPS Y9, (DI)(SI*4)
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
-tile3:
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x8
+
+tile15:
 	// Width 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_8000000080000000<>+0(SB), Y3
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
 
 edge_1x8:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   31(BX)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VMOVUPS      (R9), Y10
-	VADDPS       (R8), Y10, Y10
-	VADDPS       (R10), Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS Y8, Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R12), Y11
-	VMULPS       (R11), Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y9, (DI)
+	VADDPS (R9), Y1, Y1
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_1x8
+	TESTB  $0x02, 64(AX)
+	JNE    average_1x8
+
+store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (R8)
 
 next_1x8:
-	ADDQ 104(AX), DI
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 bypass_1x8:
-	VMOVNTPS Y9, (DI)
+	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
-tile4:
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS (SP), Y1, Y1
+	JMP    store_1x8
+
+tile16:
 	// Width 4 to 8.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_8000000080000000<>+0(SB), Y3
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
 edge_2x4:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   12(BX)(SI*4)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   12(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   12(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   12(BX)(SI*4)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VMOVUPS      (R8), X10
-	VMOVUPS      (R9), X11
-	VADDPS       Y11, Y10, Y10
-	VMOVUPS      (R10), X11
-	VADDPS       Y11, Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R11), X11
-	VMOVUPS      (R12), X12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y11, Y10, Y8
-	VMOVUPS      (R8)(SI*4), X10
-	VMOVUPS      (R9)(SI*4), X11
-	VADDPS       Y11, Y10, Y10
-	VMOVUPS      (R10)(SI*4), X11
-	VADDPS       Y11, Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVUPS      (R11)(SI*4), X11
-	VMOVUPS      (R12)(SI*4), X12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	VMOVUPS      X8, (DI)
-	VMOVUPS      X9, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
+	VMOVUPS (R9), X3
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS (R9)(SI*4), X3
+	VADDPS  Y3, Y2, Y2
+	ADDQ    R10, R9
+	INCQ    CX
+	CMPQ    CX, DX
+	JLT     edge_2x4
+	TESTB   $0x02, 64(AX)
+	JNE     average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
-tile5:
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x4
+
+tile17:
 	// Width 2 to 4.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_8000000080000000<>+0(SB), Y3
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x02, SI
 
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
 edge_2x2:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   4(BX)(SI*4)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VMOVSD       (R8), X10
-	VMOVSD       (R9), X11
-	VADDPS       Y11, Y10, Y10
-	VMOVSD       (R10), X11
-	VADDPS       Y11, Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVSD       (R11), X11
-	VMOVSD       (R12), X12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y11, Y10, Y8
-	VMOVSD       (R8)(SI*4), X10
-	VMOVSD       (R9)(SI*4), X11
-	VADDPS       Y11, Y10, Y10
-	VMOVSD       (R10)(SI*4), X11
-	VADDPS       Y11, Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VMOVSD       (R11)(SI*4), X11
-	VMOVSD       (R12)(SI*4), X12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	VMOVSD       X8, (DI)
-	VMOVSD       X9, (DI)(SI*4)
-	ADDQ         104(AX), DI
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
+	VMOVSD (R9), X3
+	VADDPS Y3, Y1, Y1
+	VMOVSD (R9)(SI*4), X3
+	VADDPS Y3, Y2, Y2
+	ADDQ   R10, R9
+	INCQ   CX
+	CMPQ   CX, DX
+	JLT    edge_2x2
+	TESTB  $0x02, 64(AX)
+	JNE    average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
-tile6:
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x2
+
+tile18:
 	// Width 1.
-	VMOVUPS all_3f8000003f800000<>+0(SB), Y0
-	VMOVUPS all_0000000000000000<>+0(SB), Y1
-	VMOVUPS all_7fffffff7fffffff<>+0(SB), Y2
-	VMOVUPS all_8000000080000000<>+0(SB), Y3
-	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y4
-	VMOVUPS all_42b2000042b20000<>+0(SB), Y5
-	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y6
-	VMOVUPS all_3fb8aa3b3fb8aa3b<>+0(SB), Y7
-	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
 
 edge_1x1:
-	MOVQ         (SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	MOVL         (R15)(CX*4), R8
-	IMULQ        R13, R8
-	ADDQ         R14, R8
-	MOVQ         16(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        200(AX), BX
-	ADDQ         8(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         208(AX), R9
-	MOVL         (R9)(CX*4), R9
-	IMULQ        200(AX), R9
-	ADDQ         8(SP), R9
-	MOVQ         32(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        264(AX), BX
-	ADDQ         24(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         272(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        264(AX), R11
-	ADDQ         24(SP), R11
-	MOVQ         48(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        296(AX), BX
-	ADDQ         40(SP), BX
-	PREFETCHT0   (BX)
-	MOVQ         304(AX), R12
-	MOVL         (R12)(CX*4), R12
-	IMULQ        296(AX), R12
-	ADDQ         40(SP), R12
-	VBROADCASTSS (R8), Y10
-	VBROADCASTSS (R9), Y11
-	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS (R10), Y11
-	VADDPS       Y11, Y10, Y10
-	VCMPPS       $0x11, Y1, Y10, Y11
-	VANDPS       Y2, Y10, Y10
-	VXORPS       Y3, Y10, Y10
-	VMOVUPS      Y4, Y12
-	VMAXPS       Y10, Y12, Y12
-	VMOVUPS      Y5, Y14
-	VMINPS       Y12, Y14, Y12
-	VMOVUPS      Y6, Y13
-	VFMADD231PS  Y7, Y12, Y13
-	VSUBPS       Y6, Y13, Y14
-	VFNMADD231PS Y8, Y14, Y12
-	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y14, Y12
-	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
-	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y12, Y10
-	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VFMADD213PS  Y0, Y12, Y10
-	VPSRLD       $0x01, Y13, Y12
-	VPSUBD       Y12, Y13, Y13
-	VPSLLD       $0x17, Y12, Y12
-	VMULPS       Y12, Y10, Y10
-	VPSLLD       $0x17, Y13, Y13
-	VMULPS       Y13, Y10, Y10
-	VBLENDVPS    Y11, Y10, Y0, Y11
-	VADDPS       Y0, Y10, Y10
-	VDIVPS       Y10, Y11, Y10
-	VSUBPS       Y10, Y0, Y11
-	VMULPS       Y10, Y11, Y10
-	VBROADCASTSS (R11), Y11
-	VBROADCASTSS (R12), Y12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y11, Y10, Y9
-	ADDQ         232(AX), R10
-	VMOVSS       X9, (DI)
-	ADDQ         104(AX), DI
+	VBROADCASTSS (R9), Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         R10, R9
 	INCQ         CX
 	CMPQ         CX, DX
 	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS (SP), Y1, Y1
+	JMP    store_1x1
 
 // func max_edgeconv_out_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -25530,6 +30230,1284 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+// func map_transe_d1_gsgs_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·map_transe_d1_gsgs_f32_int32_avx2(SB), NOSPLIT, $88-8
+	// out[i] = select(sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) == 0, 0, (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))) + (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])))))), for each edge
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    48(AX), DI
+	NEGQ    DI
+	MOVQ    DI, (SP)
+	ADDQ    40(AX), DI
+	MOVQ    DI, 8(SP)
+	SUBQ    $0x08, DI
+	MOVQ    DI, 16(SP)
+	SUBQ    $0x08, DI
+	MOVQ    DI, 24(SP)
+	LEAQ    zeros_then_ones<>+0(SB), BX
+	MOVQ    40(AX), DI
+	ANDQ    $0x07, DI
+	VMOVUPS (BX)(DI*4), Y0
+	VMOVUPS Y0, 32(SP)
+	MOVQ    152(AX), R9
+	ADDQ    160(AX), R9
+	MOVQ    168(AX), R13
+	MOVQ    R9, R14
+	MOVQ    176(AX), R15
+	MOVQ    R15, R9
+	MOVQ    24(AX), BX
+	LEAQ    (R9)(BX*4), BX
+	MOVQ    BX, 64(SP)
+	MOVQ    184(AX), R10
+	ADDQ    192(AX), R10
+	MOVQ    CX, BX
+	IMULQ   200(AX), BX
+	ADDQ    BX, R10
+	MOVQ    216(AX), R11
+	ADDQ    224(AX), R11
+	MOVQ    R11, 72(SP)
+	MOVQ    240(AX), R11
+	MOVQ    24(AX), BX
+	LEAQ    (R11)(BX*4), BX
+	MOVQ    BX, 80(SP)
+	MOVQ    248(AX), R12
+	ADDQ    256(AX), R12
+	MOVQ    CX, BX
+	IMULQ   264(AX), BX
+	ADDQ    BX, R12
+	MOVQ    88(AX), R8
+	ADDQ    96(AX), R8
+	MOVQ    CX, BX
+	IMULQ   104(AX), BX
+	ADDQ    BX, R8
+	MOVQ    8(AX), DX
+	ADDQ    CX, DX
+	CMPQ    32(AX), $0x04
+	JGE     from4
+	CMPQ    32(AX), $0x02
+	JGE     from2
+	CMPQ    32(AX), $0x01
+	JGE     tile1
+	JMP     tile0
+
+from2:
+	CMPQ 32(AX), $0x03
+	JGE  tile3
+	JMP  tile2
+
+from4:
+	CMPQ 32(AX), $0x06
+	JGE  from6
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
+from6:
+	CMPQ 32(AX), $0x07
+	JGE  tile7
+	JMP  tile6
+
+tile0:
+	// 1 x 64 columns.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+
+edge_8x8_by8:
+	MOVQ         64(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        R13, BX
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVL         (R15)(CX*4), R9
+	IMULQ        R13, R9
+	ADDQ         R14, R9
+	MOVQ         80(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         72(SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   255(BX)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         72(SP), R11
+	VMOVUPS      (R10), Y12
+	VADDPS       (R9), Y12, Y12
+	VSUBPS       (R11), Y12, Y12
+	VMULPS       Y12, Y12, Y10
+	VMOVUPS      32(R10), Y12
+	VADDPS       32(R9), Y12, Y12
+	VSUBPS       32(R11), Y12, Y12
+	VMULPS       Y12, Y12, Y11
+	VMOVUPS      64(R10), Y12
+	VADDPS       64(R9), Y12, Y12
+	VSUBPS       64(R11), Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VMOVUPS      96(R10), Y12
+	VADDPS       96(R9), Y12, Y12
+	VSUBPS       96(R11), Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VMOVUPS      128(R10), Y12
+	VADDPS       128(R9), Y12, Y12
+	VSUBPS       128(R11), Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VMOVUPS      160(R10), Y12
+	VADDPS       160(R9), Y12, Y12
+	VSUBPS       160(R11), Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VMOVUPS      192(R10), Y12
+	VADDPS       192(R9), Y12, Y12
+	VSUBPS       192(R11), Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VMOVUPS      224(R10), Y12
+	VADDPS       224(R9), Y12, Y12
+	VSUBPS       224(R11), Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VADDPS       Y11, Y10, Y10
+	VPERM2F128   $0x01, Y10, Y10, Y11
+	VADDPS       Y11, Y10, Y10
+	VPSHUFD      $0x4e, Y10, Y11
+	VADDPS       Y11, Y10, Y10
+	VPSHUFD      $0xb1, Y10, Y11
+	VADDPS       Y11, Y10, Y10
+	VSQRTPS      Y10, Y11
+	VCMPPS       $0x00, Y0, Y11, Y11
+	VBROADCASTSS (R12), Y12
+	VXORPS       Y1, Y12, Y12
+	VSQRTPS      Y10, Y13
+	VADDPS       Y13, Y13, Y13
+	VDIVPS       Y13, Y12, Y12
+	VMOVUPS      (R10), Y13
+	VADDPS       (R9), Y13, Y13
+	VSUBPS       (R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y2
+	VMOVUPS      32(R10), Y13
+	VADDPS       32(R9), Y13, Y13
+	VSUBPS       32(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y3
+	VMOVUPS      64(R10), Y13
+	VADDPS       64(R9), Y13, Y13
+	VSUBPS       64(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y4
+	VMOVUPS      96(R10), Y13
+	VADDPS       96(R9), Y13, Y13
+	VSUBPS       96(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y5
+	VMOVUPS      128(R10), Y13
+	VADDPS       128(R9), Y13, Y13
+	VSUBPS       128(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y6
+	VMOVUPS      160(R10), Y13
+	VADDPS       160(R9), Y13, Y13
+	VSUBPS       160(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y7
+	VMOVUPS      192(R10), Y13
+	VADDPS       192(R9), Y13, Y13
+	VSUBPS       192(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y8
+	VMOVUPS      224(R10), Y13
+	VADDPS       224(R9), Y13, Y13
+	VSUBPS       224(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y9
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8_by8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	VMOVUPS      Y4, 64(R8)
+	VMOVUPS      Y5, 96(R8)
+	VMOVUPS      Y6, 128(R8)
+	VMOVUPS      Y7, 160(R8)
+	VMOVUPS      Y8, 192(R8)
+	VMOVUPS      Y9, 224(R8)
+
+next_8x8_by8:
+	ADDQ 104(AX), R8
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8_by8
+	VZEROUPPER
+	RET
+
+bypass_8x8_by8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, 224(R8)
+	JMP      next_8x8_by8
+
+tile1:
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_8x8:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_8x8
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_8x8_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_8x8_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X10, X10, X10
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_8x8
+
+short_8x8:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_8x8
+	VBROADCASTSS (R9)(DI*4), Y12
+	VBROADCASTSS (R10)(DI*4), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS (R11)(DI*4), Y13
+	VSUBPS       Y13, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	INCQ         DI
+	JMP          short_8x8
+
+across_8x8:
+	CMPQ   DI, 24(SP)
+	JGT    single_8x8
+	VXORPS X11, X11, X11
+
+group_8x8:
+	VMOVUPS     (R10)(DI*4), Y12
+	VADDPS      (R9)(DI*4), Y12, Y12
+	VSUBPS      (R11)(DI*4), Y12, Y12
+	VFMADD231PS Y12, Y12, Y10
+	VMOVUPS     32(R10)(DI*4), Y12
+	VADDPS      32(R9)(DI*4), Y12, Y12
+	VSUBPS      32(R11)(DI*4), Y12, Y12
+	VFMADD231PS Y12, Y12, Y11
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_8x8
+	VADDPS      Y11, Y10, Y10
+	CMPQ        DI, 16(SP)
+	JGT         tail_8x8
+
+single_8x8:
+	VMOVUPS     (R10)(DI*4), Y12
+	VADDPS      (R9)(DI*4), Y12, Y12
+	VSUBPS      (R11)(DI*4), Y12, Y12
+	VFMADD231PS Y12, Y12, Y10
+	ADDQ        $0x08, DI
+
+tail_8x8:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_8x8
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y12
+	VADDPS  (R9)(DI*4), Y12, Y12
+	VSUBPS  (R11)(DI*4), Y12, Y12
+	VMULPS  Y12, Y12, Y11
+	VANDPS  32(SP), Y11, Y11
+	VADDPS  Y11, Y10, Y10
+
+reduce_8x8:
+	VPERM2F128 $0x01, Y10, Y10, Y11
+	VADDPS     Y11, Y10, Y10
+	VPSHUFD    $0x4e, Y10, Y11
+	VADDPS     Y11, Y10, Y10
+	VPSHUFD    $0xb1, Y10, Y11
+	VADDPS     Y11, Y10, Y10
+
+summed_8x8:
+	VSQRTPS      Y10, Y11
+	VCMPPS       $0x00, Y0, Y11, Y11
+	VBROADCASTSS (R12), Y12
+	VXORPS       Y1, Y12, Y12
+	VSQRTPS      Y10, Y13
+	VADDPS       Y13, Y13, Y13
+	VDIVPS       Y13, Y12, Y12
+	VMOVUPS      (R10), Y13
+	VADDPS       (R9), Y13, Y13
+	VSUBPS       (R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y2
+	VMOVUPS      32(R10), Y13
+	VADDPS       32(R9), Y13, Y13
+	VSUBPS       32(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y3
+	VMOVUPS      64(R10), Y13
+	VADDPS       64(R9), Y13, Y13
+	VSUBPS       64(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y4
+	VMOVUPS      96(R10), Y13
+	VADDPS       96(R9), Y13, Y13
+	VSUBPS       96(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y5
+	VMOVUPS      128(R10), Y13
+	VADDPS       128(R9), Y13, Y13
+	VSUBPS       128(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y6
+	VMOVUPS      160(R10), Y13
+	VADDPS       160(R9), Y13, Y13
+	VSUBPS       160(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y7
+	VMOVUPS      192(R10), Y13
+	VADDPS       192(R9), Y13, Y13
+	VSUBPS       192(R11), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y8
+	VMOVUPS      (R10)(SI*4), Y13
+	VADDPS       (R9)(SI*4), Y13, Y13
+	VSUBPS       (R11)(SI*4), Y13, Y13
+	VMULPS       Y12, Y13, Y13
+	VADDPS       Y13, Y13, Y13
+	VANDNPS      Y13, Y11, Y9
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	VMOVUPS      Y4, 64(R8)
+	VMOVUPS      Y5, 96(R8)
+	VMOVUPS      Y6, 128(R8)
+	VMOVUPS      Y7, 160(R8)
+	VMOVUPS      Y8, 192(R8)
+	VMOVUPS      Y9, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, 96(R8)
+	VMOVNTPS Y6, 128(R8)
+	VMOVNTPS Y7, 160(R8)
+	VMOVNTPS Y8, 192(R8)
+	VMOVNTPS Y9, (R8)(SI*4)
+	JMP      next_8x8
+
+tile2:
+	// Width 24 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_4x8:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_4x8:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_4x8
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_4x8_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X6, X6, X6
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_4x8
+
+short_4x8:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_4x8
+	VBROADCASTSS (R9)(DI*4), Y8
+	VBROADCASTSS (R10)(DI*4), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS (R11)(DI*4), Y9
+	VSUBPS       Y9, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	INCQ         DI
+	JMP          short_4x8
+
+across_4x8:
+	CMPQ   DI, 24(SP)
+	JGT    single_4x8
+	VXORPS X7, X7, X7
+
+group_4x8:
+	VMOVUPS     (R10)(DI*4), Y8
+	VADDPS      (R9)(DI*4), Y8, Y8
+	VSUBPS      (R11)(DI*4), Y8, Y8
+	VFMADD231PS Y8, Y8, Y6
+	VMOVUPS     32(R10)(DI*4), Y8
+	VADDPS      32(R9)(DI*4), Y8, Y8
+	VSUBPS      32(R11)(DI*4), Y8, Y8
+	VFMADD231PS Y8, Y8, Y7
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_4x8
+	VADDPS      Y7, Y6, Y6
+	CMPQ        DI, 16(SP)
+	JGT         tail_4x8
+
+single_4x8:
+	VMOVUPS     (R10)(DI*4), Y8
+	VADDPS      (R9)(DI*4), Y8, Y8
+	VSUBPS      (R11)(DI*4), Y8, Y8
+	VFMADD231PS Y8, Y8, Y6
+	ADDQ        $0x08, DI
+
+tail_4x8:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_4x8
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y8
+	VADDPS  (R9)(DI*4), Y8, Y8
+	VSUBPS  (R11)(DI*4), Y8, Y8
+	VMULPS  Y8, Y8, Y7
+	VANDPS  32(SP), Y7, Y7
+	VADDPS  Y7, Y6, Y6
+
+reduce_4x8:
+	VPERM2F128 $0x01, Y6, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0x4e, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+	VPSHUFD    $0xb1, Y6, Y7
+	VADDPS     Y7, Y6, Y6
+
+summed_4x8:
+	VSQRTPS      Y6, Y7
+	VCMPPS       $0x00, Y0, Y7, Y7
+	VBROADCASTSS (R12), Y8
+	VXORPS       Y1, Y8, Y8
+	VSQRTPS      Y6, Y9
+	VADDPS       Y9, Y9, Y9
+	VDIVPS       Y9, Y8, Y8
+	VMOVUPS      (R10), Y9
+	VADDPS       (R9), Y9, Y9
+	VSUBPS       (R11), Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y9, Y9
+	VANDNPS      Y9, Y7, Y2
+	VMOVUPS      32(R10), Y9
+	VADDPS       32(R9), Y9, Y9
+	VSUBPS       32(R11), Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y9, Y9
+	VANDNPS      Y9, Y7, Y3
+	VMOVUPS      64(R10), Y9
+	VADDPS       64(R9), Y9, Y9
+	VSUBPS       64(R11), Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y9, Y9
+	VANDNPS      Y9, Y7, Y4
+	VMOVUPS      (R10)(SI*4), Y9
+	VADDPS       (R9)(SI*4), Y9, Y9
+	VSUBPS       (R11)(SI*4), Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y9, Y9
+	VANDNPS      Y9, Y7, Y5
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_4x8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	VMOVUPS      Y4, 64(R8)
+	VMOVUPS      Y5, (R8)(SI*4)
+
+next_4x8:
+	ADDQ 104(AX), R8
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, 32(R8)
+	VMOVNTPS Y4, 64(R8)
+	VMOVNTPS Y5, (R8)(SI*4)
+	JMP      next_4x8
+
+tile3:
+	// Width 8 to 16.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_2x8:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_2x8:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x8
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_2x8_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_2x8
+
+short_2x8:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_2x8
+	VBROADCASTSS (R9)(DI*4), Y6
+	VBROADCASTSS (R10)(DI*4), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS (R11)(DI*4), Y7
+	VSUBPS       Y7, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y4
+	INCQ         DI
+	JMP          short_2x8
+
+across_2x8:
+	CMPQ   DI, 24(SP)
+	JGT    single_2x8
+	VXORPS X5, X5, X5
+
+group_2x8:
+	VMOVUPS     (R10)(DI*4), Y6
+	VADDPS      (R9)(DI*4), Y6, Y6
+	VSUBPS      (R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	VMOVUPS     32(R10)(DI*4), Y6
+	VADDPS      32(R9)(DI*4), Y6, Y6
+	VSUBPS      32(R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y5
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_2x8
+	VADDPS      Y5, Y4, Y4
+	CMPQ        DI, 16(SP)
+	JGT         tail_2x8
+
+single_2x8:
+	VMOVUPS     (R10)(DI*4), Y6
+	VADDPS      (R9)(DI*4), Y6, Y6
+	VSUBPS      (R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	ADDQ        $0x08, DI
+
+tail_2x8:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_2x8
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y6
+	VADDPS  (R9)(DI*4), Y6, Y6
+	VSUBPS  (R11)(DI*4), Y6, Y6
+	VMULPS  Y6, Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
+
+reduce_2x8:
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+
+summed_2x8:
+	VSQRTPS      Y4, Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R12), Y6
+	VXORPS       Y1, Y6, Y6
+	VSQRTPS      Y4, Y7
+	VADDPS       Y7, Y7, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMOVUPS      (R10), Y7
+	VADDPS       (R9), Y7, Y7
+	VSUBPS       (R11), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VANDNPS      Y7, Y5, Y2
+	VMOVUPS      (R10)(SI*4), Y7
+	VADDPS       (R9)(SI*4), Y7, Y7
+	VSUBPS       (R11)(SI*4), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VANDNPS      Y7, Y5, Y3
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_2x8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, (R8)(SI*4)
+
+next_2x8:
+	ADDQ 104(AX), R8
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y2, (R8)
+	VMOVNTPS Y3, (R8)(SI*4)
+	JMP      next_2x8
+
+tile4:
+	// Width 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+
+edge_1x8:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x8:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x8
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x8_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x8_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_1x8
+
+short_1x8:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x8
+	VBROADCASTSS (R9)(DI*4), Y5
+	VBROADCASTSS (R10)(DI*4), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS (R11)(DI*4), Y6
+	VSUBPS       Y6, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y3
+	INCQ         DI
+	JMP          short_1x8
+
+across_1x8:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x8
+	VXORPS X4, X4, X4
+
+group_1x8:
+	VMOVUPS     (R10)(DI*4), Y5
+	VADDPS      (R9)(DI*4), Y5, Y5
+	VSUBPS      (R11)(DI*4), Y5, Y5
+	VFMADD231PS Y5, Y5, Y3
+	VMOVUPS     32(R10)(DI*4), Y5
+	VADDPS      32(R9)(DI*4), Y5, Y5
+	VSUBPS      32(R11)(DI*4), Y5, Y5
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_1x8
+	VADDPS      Y4, Y3, Y3
+	CMPQ        DI, 16(SP)
+	JGT         tail_1x8
+
+single_1x8:
+	VMOVUPS     (R10)(DI*4), Y5
+	VADDPS      (R9)(DI*4), Y5, Y5
+	VSUBPS      (R11)(DI*4), Y5, Y5
+	VFMADD231PS Y5, Y5, Y3
+	ADDQ        $0x08, DI
+
+tail_1x8:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_1x8
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y5
+	VADDPS  (R9)(DI*4), Y5, Y5
+	VSUBPS  (R11)(DI*4), Y5, Y5
+	VMULPS  Y5, Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPS  Y4, Y3, Y3
+
+reduce_1x8:
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+
+summed_1x8:
+	VSQRTPS      Y3, Y4
+	VCMPPS       $0x00, Y0, Y4, Y4
+	VBROADCASTSS (R12), Y5
+	VXORPS       Y1, Y5, Y5
+	VSQRTPS      Y3, Y6
+	VADDPS       Y6, Y6, Y6
+	VDIVPS       Y6, Y5, Y5
+	VMOVUPS      (R10), Y6
+	VADDPS       (R9), Y6, Y6
+	VSUBPS       (R11), Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VADDPS       Y6, Y6, Y6
+	VANDNPS      Y6, Y4, Y2
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_1x8
+	VMOVUPS      Y2, (R8)
+
+next_1x8:
+	ADDQ 104(AX), R8
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y2, (R8)
+	JMP      next_1x8
+
+tile5:
+	// Width 4 to 8.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_2x4:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_2x4:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x4
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_2x4_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_2x4
+
+short_2x4:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_2x4
+	VBROADCASTSS (R9)(DI*4), Y6
+	VBROADCASTSS (R10)(DI*4), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS (R11)(DI*4), Y7
+	VSUBPS       Y7, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y4
+	INCQ         DI
+	JMP          short_2x4
+
+across_2x4:
+	CMPQ   DI, 24(SP)
+	JGT    single_2x4
+	VXORPS X5, X5, X5
+
+group_2x4:
+	VMOVUPS     (R10)(DI*4), Y6
+	VADDPS      (R9)(DI*4), Y6, Y6
+	VSUBPS      (R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	VMOVUPS     32(R10)(DI*4), Y6
+	VADDPS      32(R9)(DI*4), Y6, Y6
+	VSUBPS      32(R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y5
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_2x4
+	VADDPS      Y5, Y4, Y4
+	CMPQ        DI, 16(SP)
+	JGT         tail_2x4
+
+single_2x4:
+	VMOVUPS     (R10)(DI*4), Y6
+	VADDPS      (R9)(DI*4), Y6, Y6
+	VSUBPS      (R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	ADDQ        $0x08, DI
+
+tail_2x4:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_2x4
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y6
+	VADDPS  (R9)(DI*4), Y6, Y6
+	VSUBPS  (R11)(DI*4), Y6, Y6
+	VMULPS  Y6, Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
+
+reduce_2x4:
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+
+summed_2x4:
+	VSQRTPS      Y4, Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R12), Y6
+	VXORPS       Y1, Y6, Y6
+	VSQRTPS      Y4, Y7
+	VADDPS       Y7, Y7, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMOVUPS      (R9), X7
+	VMOVUPS      (R10), X8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      (R11), X8
+	VSUBPS       Y8, Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VANDNPS      Y7, Y5, Y2
+	VMOVUPS      (R9)(SI*4), X7
+	VMOVUPS      (R10)(SI*4), X8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      (R11)(SI*4), X8
+	VSUBPS       Y8, Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VANDNPS      Y7, Y5, Y3
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	VMOVUPS      X2, (R8)
+	VMOVUPS      X3, (R8)(SI*4)
+	ADDQ         104(AX), R8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x4
+	VZEROUPPER
+	RET
+
+tile6:
+	// Width 2 to 4.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+edge_2x2:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_2x2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_2x2_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x2_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X4, X4, X4
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_2x2
+
+short_2x2:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_2x2
+	VBROADCASTSS (R9)(DI*4), Y6
+	VBROADCASTSS (R10)(DI*4), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS (R11)(DI*4), Y7
+	VSUBPS       Y7, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y4
+	INCQ         DI
+	JMP          short_2x2
+
+across_2x2:
+	CMPQ   DI, 24(SP)
+	JGT    single_2x2
+	VXORPS X5, X5, X5
+
+group_2x2:
+	VMOVUPS     (R10)(DI*4), Y6
+	VADDPS      (R9)(DI*4), Y6, Y6
+	VSUBPS      (R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	VMOVUPS     32(R10)(DI*4), Y6
+	VADDPS      32(R9)(DI*4), Y6, Y6
+	VSUBPS      32(R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y5
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_2x2
+	VADDPS      Y5, Y4, Y4
+	CMPQ        DI, 16(SP)
+	JGT         tail_2x2
+
+single_2x2:
+	VMOVUPS     (R10)(DI*4), Y6
+	VADDPS      (R9)(DI*4), Y6, Y6
+	VSUBPS      (R11)(DI*4), Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	ADDQ        $0x08, DI
+
+tail_2x2:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_2x2
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y6
+	VADDPS  (R9)(DI*4), Y6, Y6
+	VSUBPS  (R11)(DI*4), Y6, Y6
+	VMULPS  Y6, Y6, Y5
+	VANDPS  32(SP), Y5, Y5
+	VADDPS  Y5, Y4, Y4
+
+reduce_2x2:
+	VPERM2F128 $0x01, Y4, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0x4e, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+	VPSHUFD    $0xb1, Y4, Y5
+	VADDPS     Y5, Y4, Y4
+
+summed_2x2:
+	VSQRTPS      Y4, Y5
+	VCMPPS       $0x00, Y0, Y5, Y5
+	VBROADCASTSS (R12), Y6
+	VXORPS       Y1, Y6, Y6
+	VSQRTPS      Y4, Y7
+	VADDPS       Y7, Y7, Y7
+	VDIVPS       Y7, Y6, Y6
+	VMOVSD       (R9), X7
+	VMOVSD       (R10), X8
+	VADDPS       Y8, Y7, Y7
+	VMOVSD       (R11), X8
+	VSUBPS       Y8, Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VANDNPS      Y7, Y5, Y2
+	VMOVSD       (R9)(SI*4), X7
+	VMOVSD       (R10)(SI*4), X8
+	VADDPS       Y8, Y7, Y7
+	VMOVSD       (R11)(SI*4), X8
+	VSUBPS       Y8, Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       Y7, Y7, Y7
+	VANDNPS      Y7, Y5, Y3
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	VMOVSD       X2, (R8)
+	VMOVSD       X3, (R8)(SI*4)
+	ADDQ         104(AX), R8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_2x2
+	VZEROUPPER
+	RET
+
+tile7:
+	// Width 1.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	VMOVUPS all_8000000080000000<>+0(SB), Y1
+
+edge_1x1:
+	MOVQ  64(SP), BX
+	MOVL  (BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVL       (R15)(CX*4), R9
+	IMULQ      R13, R9
+	ADDQ       R14, R9
+	MOVQ       80(SP), BX
+	MOVL       (BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT0 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT0 -1(BX)(DI*4)
+	MOVQ       240(AX), R11
+	MOVL       (R11)(CX*4), R11
+	IMULQ      232(AX), R11
+	ADDQ       72(SP), R11
+	VXORPS     X3, X3, X3
+	MOVQ       (SP), DI
+	CMPQ       DI, 16(SP)
+	JLE        across_1x1
+
+short_1x1:
+	CMPQ         DI, 8(SP)
+	JEQ          summed_1x1
+	VBROADCASTSS (R9)(DI*4), Y5
+	VBROADCASTSS (R10)(DI*4), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS (R11)(DI*4), Y6
+	VSUBPS       Y6, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y3
+	INCQ         DI
+	JMP          short_1x1
+
+across_1x1:
+	CMPQ   DI, 24(SP)
+	JGT    single_1x1
+	VXORPS X4, X4, X4
+
+group_1x1:
+	VMOVUPS     (R10)(DI*4), Y5
+	VADDPS      (R9)(DI*4), Y5, Y5
+	VSUBPS      (R11)(DI*4), Y5, Y5
+	VFMADD231PS Y5, Y5, Y3
+	VMOVUPS     32(R10)(DI*4), Y5
+	VADDPS      32(R9)(DI*4), Y5, Y5
+	VSUBPS      32(R11)(DI*4), Y5, Y5
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        $0x10, DI
+	CMPQ        DI, 24(SP)
+	JLE         group_1x1
+	VADDPS      Y4, Y3, Y3
+	CMPQ        DI, 16(SP)
+	JGT         tail_1x1
+
+single_1x1:
+	VMOVUPS     (R10)(DI*4), Y5
+	VADDPS      (R9)(DI*4), Y5, Y5
+	VSUBPS      (R11)(DI*4), Y5, Y5
+	VFMADD231PS Y5, Y5, Y3
+	ADDQ        $0x08, DI
+
+tail_1x1:
+	CMPQ    DI, 8(SP)
+	JEQ     reduce_1x1
+	MOVQ    16(SP), DI
+	VMOVUPS (R10)(DI*4), Y5
+	VADDPS  (R9)(DI*4), Y5, Y5
+	VSUBPS  (R11)(DI*4), Y5, Y5
+	VMULPS  Y5, Y5, Y4
+	VANDPS  32(SP), Y4, Y4
+	VADDPS  Y4, Y3, Y3
+
+reduce_1x1:
+	VPERM2F128 $0x01, Y3, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y4
+	VADDPS     Y4, Y3, Y3
+
+summed_1x1:
+	VSQRTPS      Y3, Y4
+	VCMPPS       $0x00, Y0, Y4, Y4
+	VBROADCASTSS (R12), Y5
+	VXORPS       Y1, Y5, Y5
+	VSQRTPS      Y3, Y6
+	VADDPS       Y6, Y6, Y6
+	VDIVPS       Y6, Y5, Y5
+	VBROADCASTSS (R9), Y6
+	VBROADCASTSS (R10), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS (R11), Y7
+	VSUBPS       Y7, Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VADDPS       Y6, Y6, Y6
+	VANDNPS      Y6, Y4, Y2
+	ADDQ         200(AX), R10
+	ADDQ         264(AX), R12
+	VMOVSS       X2, (R8)
+	ADDQ         104(AX), R8
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	VZEROUPPER
+	RET
+
 // func sum_transe_d0_gogg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·sum_transe_d0_gogg_f32_int32_avx2(SB), NOSPLIT, $152-8
@@ -27327,1284 +33305,6 @@ modes_1x1:
 average_1x1:
 	VDIVPS 120(SP), Y2, Y2
 	JMP    store_1x1
-
-// func map_transe_d1_gsgs_f32_int32_avx2(args *abi.Args)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·map_transe_d1_gsgs_f32_int32_avx2(SB), NOSPLIT, $88-8
-	// out[i] = select(sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) == 0, 0, (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))))) + (a[i] + b[i] - c[i]) * (neg(d) / (sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i]))) + sqrt(sum((a[i] + b[i] - c[i]) * (a[i] + b[i] - c[i])))))), for each edge
-	MOVQ    args+0(FP), AX
-	MOVQ    (AX), CX
-	MOVQ    48(AX), DI
-	NEGQ    DI
-	MOVQ    DI, (SP)
-	ADDQ    40(AX), DI
-	MOVQ    DI, 8(SP)
-	SUBQ    $0x08, DI
-	MOVQ    DI, 16(SP)
-	SUBQ    $0x08, DI
-	MOVQ    DI, 24(SP)
-	LEAQ    zeros_then_ones<>+0(SB), BX
-	MOVQ    40(AX), DI
-	ANDQ    $0x07, DI
-	VMOVUPS (BX)(DI*4), Y0
-	VMOVUPS Y0, 32(SP)
-	MOVQ    152(AX), R9
-	ADDQ    160(AX), R9
-	MOVQ    168(AX), R13
-	MOVQ    R9, R14
-	MOVQ    176(AX), R15
-	MOVQ    R15, R9
-	MOVQ    24(AX), BX
-	LEAQ    (R9)(BX*4), BX
-	MOVQ    BX, 64(SP)
-	MOVQ    184(AX), R10
-	ADDQ    192(AX), R10
-	MOVQ    CX, BX
-	IMULQ   200(AX), BX
-	ADDQ    BX, R10
-	MOVQ    216(AX), R11
-	ADDQ    224(AX), R11
-	MOVQ    R11, 72(SP)
-	MOVQ    240(AX), R11
-	MOVQ    24(AX), BX
-	LEAQ    (R11)(BX*4), BX
-	MOVQ    BX, 80(SP)
-	MOVQ    248(AX), R12
-	ADDQ    256(AX), R12
-	MOVQ    CX, BX
-	IMULQ   264(AX), BX
-	ADDQ    BX, R12
-	MOVQ    88(AX), R8
-	ADDQ    96(AX), R8
-	MOVQ    CX, BX
-	IMULQ   104(AX), BX
-	ADDQ    BX, R8
-	MOVQ    8(AX), DX
-	ADDQ    CX, DX
-	CMPQ    32(AX), $0x04
-	JGE     from4
-	CMPQ    32(AX), $0x02
-	JGE     from2
-	CMPQ    32(AX), $0x01
-	JGE     tile1
-	JMP     tile0
-
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  tile3
-	JMP  tile2
-
-from4:
-	CMPQ 32(AX), $0x06
-	JGE  from6
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
-
-from6:
-	CMPQ 32(AX), $0x07
-	JGE  tile7
-	JMP  tile6
-
-tile0:
-	// 1 x 64 columns.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_8x8_by8:
-	MOVQ         64(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        R13, BX
-	ADDQ         R14, BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   255(BX)
-	MOVL         (R15)(CX*4), R9
-	IMULQ        R13, R9
-	ADDQ         R14, R9
-	MOVQ         80(SP), BX
-	MOVL         (BX)(CX*4), BX
-	IMULQ        232(AX), BX
-	ADDQ         72(SP), BX
-	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
-	PREFETCHT0   128(BX)
-	PREFETCHT0   192(BX)
-	PREFETCHT0   255(BX)
-	MOVQ         240(AX), R11
-	MOVL         (R11)(CX*4), R11
-	IMULQ        232(AX), R11
-	ADDQ         72(SP), R11
-	VMOVUPS      (R10), Y12
-	VADDPS       (R9), Y12, Y12
-	VSUBPS       (R11), Y12, Y12
-	VMULPS       Y12, Y12, Y10
-	VMOVUPS      32(R10), Y12
-	VADDPS       32(R9), Y12, Y12
-	VSUBPS       32(R11), Y12, Y12
-	VMULPS       Y12, Y12, Y11
-	VMOVUPS      64(R10), Y12
-	VADDPS       64(R9), Y12, Y12
-	VSUBPS       64(R11), Y12, Y12
-	VFMADD231PS  Y12, Y12, Y10
-	VMOVUPS      96(R10), Y12
-	VADDPS       96(R9), Y12, Y12
-	VSUBPS       96(R11), Y12, Y12
-	VFMADD231PS  Y12, Y12, Y11
-	VMOVUPS      128(R10), Y12
-	VADDPS       128(R9), Y12, Y12
-	VSUBPS       128(R11), Y12, Y12
-	VFMADD231PS  Y12, Y12, Y10
-	VMOVUPS      160(R10), Y12
-	VADDPS       160(R9), Y12, Y12
-	VSUBPS       160(R11), Y12, Y12
-	VFMADD231PS  Y12, Y12, Y11
-	VMOVUPS      192(R10), Y12
-	VADDPS       192(R9), Y12, Y12
-	VSUBPS       192(R11), Y12, Y12
-	VFMADD231PS  Y12, Y12, Y10
-	VMOVUPS      224(R10), Y12
-	VADDPS       224(R9), Y12, Y12
-	VSUBPS       224(R11), Y12, Y12
-	VFMADD231PS  Y12, Y12, Y11
-	VADDPS       Y11, Y10, Y10
-	VPERM2F128   $0x01, Y10, Y10, Y11
-	VADDPS       Y11, Y10, Y10
-	VPSHUFD      $0x4e, Y10, Y11
-	VADDPS       Y11, Y10, Y10
-	VPSHUFD      $0xb1, Y10, Y11
-	VADDPS       Y11, Y10, Y10
-	VSQRTPS      Y10, Y11
-	VCMPPS       $0x00, Y0, Y11, Y11
-	VBROADCASTSS (R12), Y12
-	VXORPS       Y1, Y12, Y12
-	VSQRTPS      Y10, Y13
-	VADDPS       Y13, Y13, Y13
-	VDIVPS       Y13, Y12, Y12
-	VMOVUPS      (R10), Y13
-	VADDPS       (R9), Y13, Y13
-	VSUBPS       (R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y2
-	VMOVUPS      32(R10), Y13
-	VADDPS       32(R9), Y13, Y13
-	VSUBPS       32(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y3
-	VMOVUPS      64(R10), Y13
-	VADDPS       64(R9), Y13, Y13
-	VSUBPS       64(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y4
-	VMOVUPS      96(R10), Y13
-	VADDPS       96(R9), Y13, Y13
-	VSUBPS       96(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y5
-	VMOVUPS      128(R10), Y13
-	VADDPS       128(R9), Y13, Y13
-	VSUBPS       128(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y6
-	VMOVUPS      160(R10), Y13
-	VADDPS       160(R9), Y13, Y13
-	VSUBPS       160(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y7
-	VMOVUPS      192(R10), Y13
-	VADDPS       192(R9), Y13, Y13
-	VSUBPS       192(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y8
-	VMOVUPS      224(R10), Y13
-	VADDPS       224(R9), Y13, Y13
-	VSUBPS       224(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y9
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8_by8
-	VMOVUPS      Y2, (R8)
-	VMOVUPS      Y3, 32(R8)
-	VMOVUPS      Y4, 64(R8)
-	VMOVUPS      Y5, 96(R8)
-	VMOVUPS      Y6, 128(R8)
-	VMOVUPS      Y7, 160(R8)
-	VMOVUPS      Y8, 192(R8)
-	VMOVUPS      Y9, 224(R8)
-
-next_8x8_by8:
-	ADDQ 104(AX), R8
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8_by8
-	VZEROUPPER
-	RET
-
-bypass_8x8_by8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, 224(R8)
-	JMP      next_8x8_by8
-
-tile1:
-	// Width 56 to 64.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_8x8:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_8x8:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_8x8
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_8x8_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_8x8_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X10, X10, X10
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_8x8
-
-short_8x8:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_8x8
-	VBROADCASTSS (R9)(DI*4), Y12
-	VBROADCASTSS (R10)(DI*4), Y13
-	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS (R11)(DI*4), Y13
-	VSUBPS       Y13, Y12, Y12
-	VFMADD231PS  Y12, Y12, Y10
-	INCQ         DI
-	JMP          short_8x8
-
-across_8x8:
-	CMPQ   DI, 24(SP)
-	JGT    single_8x8
-	VXORPS X11, X11, X11
-
-group_8x8:
-	VMOVUPS     (R10)(DI*4), Y12
-	VADDPS      (R9)(DI*4), Y12, Y12
-	VSUBPS      (R11)(DI*4), Y12, Y12
-	VFMADD231PS Y12, Y12, Y10
-	VMOVUPS     32(R10)(DI*4), Y12
-	VADDPS      32(R9)(DI*4), Y12, Y12
-	VSUBPS      32(R11)(DI*4), Y12, Y12
-	VFMADD231PS Y12, Y12, Y11
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_8x8
-	VADDPS      Y11, Y10, Y10
-	CMPQ        DI, 16(SP)
-	JGT         tail_8x8
-
-single_8x8:
-	VMOVUPS     (R10)(DI*4), Y12
-	VADDPS      (R9)(DI*4), Y12, Y12
-	VSUBPS      (R11)(DI*4), Y12, Y12
-	VFMADD231PS Y12, Y12, Y10
-	ADDQ        $0x08, DI
-
-tail_8x8:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_8x8
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y12
-	VADDPS  (R9)(DI*4), Y12, Y12
-	VSUBPS  (R11)(DI*4), Y12, Y12
-	VMULPS  Y12, Y12, Y11
-	VANDPS  32(SP), Y11, Y11
-	VADDPS  Y11, Y10, Y10
-
-reduce_8x8:
-	VPERM2F128 $0x01, Y10, Y10, Y11
-	VADDPS     Y11, Y10, Y10
-	VPSHUFD    $0x4e, Y10, Y11
-	VADDPS     Y11, Y10, Y10
-	VPSHUFD    $0xb1, Y10, Y11
-	VADDPS     Y11, Y10, Y10
-
-summed_8x8:
-	VSQRTPS      Y10, Y11
-	VCMPPS       $0x00, Y0, Y11, Y11
-	VBROADCASTSS (R12), Y12
-	VXORPS       Y1, Y12, Y12
-	VSQRTPS      Y10, Y13
-	VADDPS       Y13, Y13, Y13
-	VDIVPS       Y13, Y12, Y12
-	VMOVUPS      (R10), Y13
-	VADDPS       (R9), Y13, Y13
-	VSUBPS       (R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y2
-	VMOVUPS      32(R10), Y13
-	VADDPS       32(R9), Y13, Y13
-	VSUBPS       32(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y3
-	VMOVUPS      64(R10), Y13
-	VADDPS       64(R9), Y13, Y13
-	VSUBPS       64(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y4
-	VMOVUPS      96(R10), Y13
-	VADDPS       96(R9), Y13, Y13
-	VSUBPS       96(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y5
-	VMOVUPS      128(R10), Y13
-	VADDPS       128(R9), Y13, Y13
-	VSUBPS       128(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y6
-	VMOVUPS      160(R10), Y13
-	VADDPS       160(R9), Y13, Y13
-	VSUBPS       160(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y7
-	VMOVUPS      192(R10), Y13
-	VADDPS       192(R9), Y13, Y13
-	VSUBPS       192(R11), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y8
-	VMOVUPS      (R10)(SI*4), Y13
-	VADDPS       (R9)(SI*4), Y13, Y13
-	VSUBPS       (R11)(SI*4), Y13, Y13
-	VMULPS       Y12, Y13, Y13
-	VADDPS       Y13, Y13, Y13
-	VANDNPS      Y13, Y11, Y9
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_8x8
-	VMOVUPS      Y2, (R8)
-	VMOVUPS      Y3, 32(R8)
-	VMOVUPS      Y4, 64(R8)
-	VMOVUPS      Y5, 96(R8)
-	VMOVUPS      Y6, 128(R8)
-	VMOVUPS      Y7, 160(R8)
-	VMOVUPS      Y8, 192(R8)
-	VMOVUPS      Y9, (R8)(SI*4)
-
-next_8x8:
-	ADDQ 104(AX), R8
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_8x8
-	VZEROUPPER
-	RET
-
-bypass_8x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, 96(R8)
-	VMOVNTPS Y6, 128(R8)
-	VMOVNTPS Y7, 160(R8)
-	VMOVNTPS Y8, 192(R8)
-	VMOVNTPS Y9, (R8)(SI*4)
-	JMP      next_8x8
-
-tile2:
-	// Width 24 to 32.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_4x8:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_4x8:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_4x8
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_4x8_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_4x8_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X6, X6, X6
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_4x8
-
-short_4x8:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_4x8
-	VBROADCASTSS (R9)(DI*4), Y8
-	VBROADCASTSS (R10)(DI*4), Y9
-	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS (R11)(DI*4), Y9
-	VSUBPS       Y9, Y8, Y8
-	VFMADD231PS  Y8, Y8, Y6
-	INCQ         DI
-	JMP          short_4x8
-
-across_4x8:
-	CMPQ   DI, 24(SP)
-	JGT    single_4x8
-	VXORPS X7, X7, X7
-
-group_4x8:
-	VMOVUPS     (R10)(DI*4), Y8
-	VADDPS      (R9)(DI*4), Y8, Y8
-	VSUBPS      (R11)(DI*4), Y8, Y8
-	VFMADD231PS Y8, Y8, Y6
-	VMOVUPS     32(R10)(DI*4), Y8
-	VADDPS      32(R9)(DI*4), Y8, Y8
-	VSUBPS      32(R11)(DI*4), Y8, Y8
-	VFMADD231PS Y8, Y8, Y7
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_4x8
-	VADDPS      Y7, Y6, Y6
-	CMPQ        DI, 16(SP)
-	JGT         tail_4x8
-
-single_4x8:
-	VMOVUPS     (R10)(DI*4), Y8
-	VADDPS      (R9)(DI*4), Y8, Y8
-	VSUBPS      (R11)(DI*4), Y8, Y8
-	VFMADD231PS Y8, Y8, Y6
-	ADDQ        $0x08, DI
-
-tail_4x8:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_4x8
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y8
-	VADDPS  (R9)(DI*4), Y8, Y8
-	VSUBPS  (R11)(DI*4), Y8, Y8
-	VMULPS  Y8, Y8, Y7
-	VANDPS  32(SP), Y7, Y7
-	VADDPS  Y7, Y6, Y6
-
-reduce_4x8:
-	VPERM2F128 $0x01, Y6, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0x4e, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-	VPSHUFD    $0xb1, Y6, Y7
-	VADDPS     Y7, Y6, Y6
-
-summed_4x8:
-	VSQRTPS      Y6, Y7
-	VCMPPS       $0x00, Y0, Y7, Y7
-	VBROADCASTSS (R12), Y8
-	VXORPS       Y1, Y8, Y8
-	VSQRTPS      Y6, Y9
-	VADDPS       Y9, Y9, Y9
-	VDIVPS       Y9, Y8, Y8
-	VMOVUPS      (R10), Y9
-	VADDPS       (R9), Y9, Y9
-	VSUBPS       (R11), Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VADDPS       Y9, Y9, Y9
-	VANDNPS      Y9, Y7, Y2
-	VMOVUPS      32(R10), Y9
-	VADDPS       32(R9), Y9, Y9
-	VSUBPS       32(R11), Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VADDPS       Y9, Y9, Y9
-	VANDNPS      Y9, Y7, Y3
-	VMOVUPS      64(R10), Y9
-	VADDPS       64(R9), Y9, Y9
-	VSUBPS       64(R11), Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VADDPS       Y9, Y9, Y9
-	VANDNPS      Y9, Y7, Y4
-	VMOVUPS      (R10)(SI*4), Y9
-	VADDPS       (R9)(SI*4), Y9, Y9
-	VSUBPS       (R11)(SI*4), Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VADDPS       Y9, Y9, Y9
-	VANDNPS      Y9, Y7, Y5
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_4x8
-	VMOVUPS      Y2, (R8)
-	VMOVUPS      Y3, 32(R8)
-	VMOVUPS      Y4, 64(R8)
-	VMOVUPS      Y5, (R8)(SI*4)
-
-next_4x8:
-	ADDQ 104(AX), R8
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_4x8
-	VZEROUPPER
-	RET
-
-bypass_4x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, 32(R8)
-	VMOVNTPS Y4, 64(R8)
-	VMOVNTPS Y5, (R8)(SI*4)
-	JMP      next_4x8
-
-tile3:
-	// Width 8 to 16.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x08, SI
-
-edge_2x8:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_2x8:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_2x8
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_2x8_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_2x8_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X4, X4, X4
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_2x8
-
-short_2x8:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_2x8
-	VBROADCASTSS (R9)(DI*4), Y6
-	VBROADCASTSS (R10)(DI*4), Y7
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS (R11)(DI*4), Y7
-	VSUBPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y6, Y4
-	INCQ         DI
-	JMP          short_2x8
-
-across_2x8:
-	CMPQ   DI, 24(SP)
-	JGT    single_2x8
-	VXORPS X5, X5, X5
-
-group_2x8:
-	VMOVUPS     (R10)(DI*4), Y6
-	VADDPS      (R9)(DI*4), Y6, Y6
-	VSUBPS      (R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	VMOVUPS     32(R10)(DI*4), Y6
-	VADDPS      32(R9)(DI*4), Y6, Y6
-	VSUBPS      32(R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y5
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_2x8
-	VADDPS      Y5, Y4, Y4
-	CMPQ        DI, 16(SP)
-	JGT         tail_2x8
-
-single_2x8:
-	VMOVUPS     (R10)(DI*4), Y6
-	VADDPS      (R9)(DI*4), Y6, Y6
-	VSUBPS      (R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	ADDQ        $0x08, DI
-
-tail_2x8:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_2x8
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y6
-	VADDPS  (R9)(DI*4), Y6, Y6
-	VSUBPS  (R11)(DI*4), Y6, Y6
-	VMULPS  Y6, Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
-
-reduce_2x8:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_2x8:
-	VSQRTPS      Y4, Y5
-	VCMPPS       $0x00, Y0, Y5, Y5
-	VBROADCASTSS (R12), Y6
-	VXORPS       Y1, Y6, Y6
-	VSQRTPS      Y4, Y7
-	VADDPS       Y7, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VMOVUPS      (R10), Y7
-	VADDPS       (R9), Y7, Y7
-	VSUBPS       (R11), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y7, Y7
-	VANDNPS      Y7, Y5, Y2
-	VMOVUPS      (R10)(SI*4), Y7
-	VADDPS       (R9)(SI*4), Y7, Y7
-	VSUBPS       (R11)(SI*4), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y7, Y7
-	VANDNPS      Y7, Y5, Y3
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_2x8
-	VMOVUPS      Y2, (R8)
-	VMOVUPS      Y3, (R8)(SI*4)
-
-next_2x8:
-	ADDQ 104(AX), R8
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_2x8
-	VZEROUPPER
-	RET
-
-bypass_2x8:
-	VMOVNTPS Y2, (R8)
-	VMOVNTPS Y3, (R8)(SI*4)
-	JMP      next_2x8
-
-tile4:
-	// Width 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x8:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_1x8:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x8
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_1x8_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x8_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X3, X3, X3
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_1x8
-
-short_1x8:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x8
-	VBROADCASTSS (R9)(DI*4), Y5
-	VBROADCASTSS (R10)(DI*4), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS (R11)(DI*4), Y6
-	VSUBPS       Y6, Y5, Y5
-	VFMADD231PS  Y5, Y5, Y3
-	INCQ         DI
-	JMP          short_1x8
-
-across_1x8:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x8
-	VXORPS X4, X4, X4
-
-group_1x8:
-	VMOVUPS     (R10)(DI*4), Y5
-	VADDPS      (R9)(DI*4), Y5, Y5
-	VSUBPS      (R11)(DI*4), Y5, Y5
-	VFMADD231PS Y5, Y5, Y3
-	VMOVUPS     32(R10)(DI*4), Y5
-	VADDPS      32(R9)(DI*4), Y5, Y5
-	VSUBPS      32(R11)(DI*4), Y5, Y5
-	VFMADD231PS Y5, Y5, Y4
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_1x8
-	VADDPS      Y4, Y3, Y3
-	CMPQ        DI, 16(SP)
-	JGT         tail_1x8
-
-single_1x8:
-	VMOVUPS     (R10)(DI*4), Y5
-	VADDPS      (R9)(DI*4), Y5, Y5
-	VSUBPS      (R11)(DI*4), Y5, Y5
-	VFMADD231PS Y5, Y5, Y3
-	ADDQ        $0x08, DI
-
-tail_1x8:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_1x8
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y5
-	VADDPS  (R9)(DI*4), Y5, Y5
-	VSUBPS  (R11)(DI*4), Y5, Y5
-	VMULPS  Y5, Y5, Y4
-	VANDPS  32(SP), Y4, Y4
-	VADDPS  Y4, Y3, Y3
-
-reduce_1x8:
-	VPERM2F128 $0x01, Y3, Y3, Y4
-	VADDPS     Y4, Y3, Y3
-	VPSHUFD    $0x4e, Y3, Y4
-	VADDPS     Y4, Y3, Y3
-	VPSHUFD    $0xb1, Y3, Y4
-	VADDPS     Y4, Y3, Y3
-
-summed_1x8:
-	VSQRTPS      Y3, Y4
-	VCMPPS       $0x00, Y0, Y4, Y4
-	VBROADCASTSS (R12), Y5
-	VXORPS       Y1, Y5, Y5
-	VSQRTPS      Y3, Y6
-	VADDPS       Y6, Y6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VMOVUPS      (R10), Y6
-	VADDPS       (R9), Y6, Y6
-	VSUBPS       (R11), Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VADDPS       Y6, Y6, Y6
-	VANDNPS      Y6, Y4, Y2
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	TESTB        $0x04, 64(AX)
-	JNE          bypass_1x8
-	VMOVUPS      Y2, (R8)
-
-next_1x8:
-	ADDQ 104(AX), R8
-	INCQ CX
-	CMPQ CX, DX
-	JLT  edge_1x8
-	VZEROUPPER
-	RET
-
-bypass_1x8:
-	VMOVNTPS Y2, (R8)
-	JMP      next_1x8
-
-tile5:
-	// Width 4 to 8.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x04, SI
-
-edge_2x4:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_2x4:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_2x4
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_2x4_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_2x4_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X4, X4, X4
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_2x4
-
-short_2x4:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_2x4
-	VBROADCASTSS (R9)(DI*4), Y6
-	VBROADCASTSS (R10)(DI*4), Y7
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS (R11)(DI*4), Y7
-	VSUBPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y6, Y4
-	INCQ         DI
-	JMP          short_2x4
-
-across_2x4:
-	CMPQ   DI, 24(SP)
-	JGT    single_2x4
-	VXORPS X5, X5, X5
-
-group_2x4:
-	VMOVUPS     (R10)(DI*4), Y6
-	VADDPS      (R9)(DI*4), Y6, Y6
-	VSUBPS      (R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	VMOVUPS     32(R10)(DI*4), Y6
-	VADDPS      32(R9)(DI*4), Y6, Y6
-	VSUBPS      32(R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y5
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_2x4
-	VADDPS      Y5, Y4, Y4
-	CMPQ        DI, 16(SP)
-	JGT         tail_2x4
-
-single_2x4:
-	VMOVUPS     (R10)(DI*4), Y6
-	VADDPS      (R9)(DI*4), Y6, Y6
-	VSUBPS      (R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	ADDQ        $0x08, DI
-
-tail_2x4:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_2x4
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y6
-	VADDPS  (R9)(DI*4), Y6, Y6
-	VSUBPS  (R11)(DI*4), Y6, Y6
-	VMULPS  Y6, Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
-
-reduce_2x4:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_2x4:
-	VSQRTPS      Y4, Y5
-	VCMPPS       $0x00, Y0, Y5, Y5
-	VBROADCASTSS (R12), Y6
-	VXORPS       Y1, Y6, Y6
-	VSQRTPS      Y4, Y7
-	VADDPS       Y7, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VMOVUPS      (R9), X7
-	VMOVUPS      (R10), X8
-	VADDPS       Y8, Y7, Y7
-	VMOVUPS      (R11), X8
-	VSUBPS       Y8, Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y7, Y7
-	VANDNPS      Y7, Y5, Y2
-	VMOVUPS      (R9)(SI*4), X7
-	VMOVUPS      (R10)(SI*4), X8
-	VADDPS       Y8, Y7, Y7
-	VMOVUPS      (R11)(SI*4), X8
-	VSUBPS       Y8, Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y7, Y7
-	VANDNPS      Y7, Y5, Y3
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	VMOVUPS      X2, (R8)
-	VMOVUPS      X3, (R8)(SI*4)
-	ADDQ         104(AX), R8
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x4
-	VZEROUPPER
-	RET
-
-tile6:
-	// Width 2 to 4.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-	MOVQ    56(AX), SI
-	SUBQ    $0x02, SI
-
-edge_2x2:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_2x2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_2x2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_2x2_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_2x2_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X4, X4, X4
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_2x2
-
-short_2x2:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_2x2
-	VBROADCASTSS (R9)(DI*4), Y6
-	VBROADCASTSS (R10)(DI*4), Y7
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS (R11)(DI*4), Y7
-	VSUBPS       Y7, Y6, Y6
-	VFMADD231PS  Y6, Y6, Y4
-	INCQ         DI
-	JMP          short_2x2
-
-across_2x2:
-	CMPQ   DI, 24(SP)
-	JGT    single_2x2
-	VXORPS X5, X5, X5
-
-group_2x2:
-	VMOVUPS     (R10)(DI*4), Y6
-	VADDPS      (R9)(DI*4), Y6, Y6
-	VSUBPS      (R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	VMOVUPS     32(R10)(DI*4), Y6
-	VADDPS      32(R9)(DI*4), Y6, Y6
-	VSUBPS      32(R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y5
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_2x2
-	VADDPS      Y5, Y4, Y4
-	CMPQ        DI, 16(SP)
-	JGT         tail_2x2
-
-single_2x2:
-	VMOVUPS     (R10)(DI*4), Y6
-	VADDPS      (R9)(DI*4), Y6, Y6
-	VSUBPS      (R11)(DI*4), Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	ADDQ        $0x08, DI
-
-tail_2x2:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_2x2
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y6
-	VADDPS  (R9)(DI*4), Y6, Y6
-	VSUBPS  (R11)(DI*4), Y6, Y6
-	VMULPS  Y6, Y6, Y5
-	VANDPS  32(SP), Y5, Y5
-	VADDPS  Y5, Y4, Y4
-
-reduce_2x2:
-	VPERM2F128 $0x01, Y4, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0x4e, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-	VPSHUFD    $0xb1, Y4, Y5
-	VADDPS     Y5, Y4, Y4
-
-summed_2x2:
-	VSQRTPS      Y4, Y5
-	VCMPPS       $0x00, Y0, Y5, Y5
-	VBROADCASTSS (R12), Y6
-	VXORPS       Y1, Y6, Y6
-	VSQRTPS      Y4, Y7
-	VADDPS       Y7, Y7, Y7
-	VDIVPS       Y7, Y6, Y6
-	VMOVSD       (R9), X7
-	VMOVSD       (R10), X8
-	VADDPS       Y8, Y7, Y7
-	VMOVSD       (R11), X8
-	VSUBPS       Y8, Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y7, Y7
-	VANDNPS      Y7, Y5, Y2
-	VMOVSD       (R9)(SI*4), X7
-	VMOVSD       (R10)(SI*4), X8
-	VADDPS       Y8, Y7, Y7
-	VMOVSD       (R11)(SI*4), X8
-	VSUBPS       Y8, Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y7, Y7
-	VANDNPS      Y7, Y5, Y3
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	VMOVSD       X2, (R8)
-	VMOVSD       X3, (R8)(SI*4)
-	ADDQ         104(AX), R8
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_2x2
-	VZEROUPPER
-	RET
-
-tile7:
-	// Width 1.
-	VMOVUPS all_0000000000000000<>+0(SB), Y0
-	VMOVUPS all_8000000080000000<>+0(SB), Y1
-
-edge_1x1:
-	MOVQ  64(SP), BX
-	MOVL  (BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_1x1:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x1
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVL       (R15)(CX*4), R9
-	IMULQ      R13, R9
-	ADDQ       R14, R9
-	MOVQ       80(SP), BX
-	MOVL       (BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_1x1_2:
-	PREFETCHT0 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x1_2
-	MOVQ       8(SP), DI
-	PREFETCHT0 -1(BX)(DI*4)
-	MOVQ       240(AX), R11
-	MOVL       (R11)(CX*4), R11
-	IMULQ      232(AX), R11
-	ADDQ       72(SP), R11
-	VXORPS     X3, X3, X3
-	MOVQ       (SP), DI
-	CMPQ       DI, 16(SP)
-	JLE        across_1x1
-
-short_1x1:
-	CMPQ         DI, 8(SP)
-	JEQ          summed_1x1
-	VBROADCASTSS (R9)(DI*4), Y5
-	VBROADCASTSS (R10)(DI*4), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS (R11)(DI*4), Y6
-	VSUBPS       Y6, Y5, Y5
-	VFMADD231PS  Y5, Y5, Y3
-	INCQ         DI
-	JMP          short_1x1
-
-across_1x1:
-	CMPQ   DI, 24(SP)
-	JGT    single_1x1
-	VXORPS X4, X4, X4
-
-group_1x1:
-	VMOVUPS     (R10)(DI*4), Y5
-	VADDPS      (R9)(DI*4), Y5, Y5
-	VSUBPS      (R11)(DI*4), Y5, Y5
-	VFMADD231PS Y5, Y5, Y3
-	VMOVUPS     32(R10)(DI*4), Y5
-	VADDPS      32(R9)(DI*4), Y5, Y5
-	VSUBPS      32(R11)(DI*4), Y5, Y5
-	VFMADD231PS Y5, Y5, Y4
-	ADDQ        $0x10, DI
-	CMPQ        DI, 24(SP)
-	JLE         group_1x1
-	VADDPS      Y4, Y3, Y3
-	CMPQ        DI, 16(SP)
-	JGT         tail_1x1
-
-single_1x1:
-	VMOVUPS     (R10)(DI*4), Y5
-	VADDPS      (R9)(DI*4), Y5, Y5
-	VSUBPS      (R11)(DI*4), Y5, Y5
-	VFMADD231PS Y5, Y5, Y3
-	ADDQ        $0x08, DI
-
-tail_1x1:
-	CMPQ    DI, 8(SP)
-	JEQ     reduce_1x1
-	MOVQ    16(SP), DI
-	VMOVUPS (R10)(DI*4), Y5
-	VADDPS  (R9)(DI*4), Y5, Y5
-	VSUBPS  (R11)(DI*4), Y5, Y5
-	VMULPS  Y5, Y5, Y4
-	VANDPS  32(SP), Y4, Y4
-	VADDPS  Y4, Y3, Y3
-
-reduce_1x1:
-	VPERM2F128 $0x01, Y3, Y3, Y4
-	VADDPS     Y4, Y3, Y3
-	VPSHUFD    $0x4e, Y3, Y4
-	VADDPS     Y4, Y3, Y3
-	VPSHUFD    $0xb1, Y3, Y4
-	VADDPS     Y4, Y3, Y3
-
-summed_1x1:
-	VSQRTPS      Y3, Y4
-	VCMPPS       $0x00, Y0, Y4, Y4
-	VBROADCASTSS (R12), Y5
-	VXORPS       Y1, Y5, Y5
-	VSQRTPS      Y3, Y6
-	VADDPS       Y6, Y6, Y6
-	VDIVPS       Y6, Y5, Y5
-	VBROADCASTSS (R9), Y6
-	VBROADCASTSS (R10), Y7
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS (R11), Y7
-	VSUBPS       Y7, Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VADDPS       Y6, Y6, Y6
-	VANDNPS      Y6, Y4, Y2
-	ADDQ         200(AX), R10
-	ADDQ         264(AX), R12
-	VMOVSS       X2, (R8)
-	ADDQ         104(AX), R8
-	INCQ         CX
-	CMPQ         CX, DX
-	JLT          edge_1x1
-	VZEROUPPER
-	RET
 
 // func sum_transe_d2_ggog_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -30430,4 +35130,656 @@ modes_1x1:
 
 average_1x1:
 	VDIVPS 120(SP), Y2, Y2
+	JMP    store_1x1
+
+// func sum_transe_d2_from_1_f32_int32_avx2(args *abi.Args)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sum_transe_d2_from_1_f32_int32_avx2(SB), NOSPLIT, $32-8
+	// out[i] = sum of neg(a[i]), over each row's edges
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 152(AX), R9
+	ADDQ 160(AX), R9
+	MOVQ 168(AX), R10
+	MOVQ R9, R11
+	MOVQ 176(AX), R12
+	MOVQ R12, R9
+	MOVQ 24(AX), BX
+	LEAQ (R9)(BX*4), BX
+	MOVQ BX, R13
+	MOVQ 88(AX), R8
+	ADDQ 96(AX), R8
+	MOVQ 104(AX), R14
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), DI
+	LEAQ (DI)(DX*4), BX
+	MOVQ BX, R15
+	CMPQ 32(AX), $0x03
+	JGE  from3
+	CMPQ 32(AX), $0x01
+	JGE  from1
+	JMP  tile0
+
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
+
+from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
+	CMPQ 32(AX), $0x04
+	JGE  tile4
+	JMP  tile3
+
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
+
+tile0:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y1, Y1
+	VMOVUPS    32(R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y2, Y2
+	VMOVUPS    64(R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y3, Y3
+	VMOVUPS    96(R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y4, Y4
+	VMOVUPS    128(R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y5, Y5
+	VMOVUPS    160(R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y6, Y6
+	VMOVUPS    192(R9), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y7, Y7
+	VMOVUPS    (R9)(SI*4), Y9
+	VXORPS     Y0, Y9, Y9
+	VADDPS     Y9, Y8, Y8
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_8x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_8x8
+
+store_8x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_8x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, 96(R8)
+	VMOVNTPS Y5, 128(R8)
+	VMOVNTPS Y6, 160(R8)
+	VMOVNTPS Y7, 192(R8)
+	VMOVNTPS Y8, (R8)(SI*4)
+	JMP      next_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	VDIVPS (SP), Y5, Y5
+	VDIVPS (SP), Y6, Y6
+	VDIVPS (SP), Y7, Y7
+	VDIVPS (SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
+	// Width 24 to 32.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_4x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_4x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_4x8
+
+start_4x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+
+edge_4x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y5
+	VXORPS     Y0, Y5, Y5
+	VADDPS     Y5, Y1, Y1
+	VMOVUPS    32(R9), Y5
+	VXORPS     Y0, Y5, Y5
+	VADDPS     Y5, Y2, Y2
+	VMOVUPS    64(R9), Y5
+	VXORPS     Y0, Y5, Y5
+	VADDPS     Y5, Y3, Y3
+	VMOVUPS    (R9)(SI*4), Y5
+	VXORPS     Y0, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_4x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_4x8
+
+store_4x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_4x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, (R8)(SI*4)
+
+next_4x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_4x8
+	VZEROUPPER
+	RET
+
+bypass_4x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, 32(R8)
+	VMOVNTPS Y3, 64(R8)
+	VMOVNTPS Y4, (R8)(SI*4)
+	JMP      next_4x8
+
+empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	JMP          store_4x8
+
+modes_4x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_4x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      (R8)(SI*4), Y4
+	JMP          edge_4x8
+
+average_4x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	VDIVPS (SP), Y3, Y3
+	VDIVPS (SP), Y4, Y4
+	JMP    store_4x8
+
+tile2:
+	// Width 8 to 16.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_2x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x8
+
+start_2x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 28(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y3
+	VXORPS     Y0, Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    (R9)(SI*4), Y3
+	VXORPS     Y0, Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x8
+
+store_2x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_2x8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, (R8)(SI*4)
+
+next_2x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x8
+	VZEROUPPER
+	RET
+
+bypass_2x8:
+	VMOVNTPS Y1, (R8)
+	VMOVNTPS Y2, (R8)(SI*4)
+	JMP      next_2x8
+
+empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x8
+
+modes_2x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      (R8)(SI*4), Y2
+	JMP          edge_2x8
+
+average_2x8:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x8
+
+tile3:
+	// Width 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x8
+
+start_1x8:
+	VMOVUPS Y0, Y1
+
+edge_1x8:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 31(BX)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), Y2
+	VXORPS     Y0, Y2, Y2
+	VADDPS     Y2, Y1, Y1
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_1x8
+	TESTB      $0x02, 64(AX)
+	JNE        average_1x8
+
+store_1x8:
+	TESTB   $0x04, 64(AX)
+	JNE     bypass_1x8
+	VMOVUPS Y1, (R8)
+
+next_1x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x8
+	VZEROUPPER
+	RET
+
+bypass_1x8:
+	VMOVNTPS Y1, (R8)
+	JMP      next_1x8
+
+empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x8
+
+modes_1x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x8
+	VMOVUPS      (R8), Y1
+	JMP          edge_1x8
+
+average_1x8:
+	VDIVPS (SP), Y1, Y1
+	JMP    store_1x8
+
+tile4:
+	// Width 4 to 8.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_2x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x4
+
+start_2x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x4:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 12(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVUPS    (R9), X3
+	VXORPS     Y0, Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    (R9)(SI*4), X3
+	VXORPS     Y0, Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x4
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x4
+
+store_2x4:
+	VMOVUPS X1, (R8)
+	VMOVUPS X2, (R8)(SI*4)
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
+	VZEROUPPER
+	RET
+
+empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x4
+
+modes_2x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x4
+	VMOVUPS      (R8), X1
+	VMOVUPS      (R8)(SI*4), X2
+	JMP          edge_2x4
+
+average_2x4:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x4
+
+tile5:
+	// Width 2 to 4.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x02, SI
+
+row_2x2:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_2x2
+	TESTB $0x03, 64(AX)
+	JNE   modes_2x2
+
+start_2x2:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+
+edge_2x2:
+	MOVL       (R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 4(BX)(SI*4)
+	MOVL       (R12)(CX*4), R9
+	IMULQ      R10, R9
+	ADDQ       R11, R9
+	VMOVSD     (R9), X3
+	VXORPS     Y0, Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VMOVSD     (R9)(SI*4), X3
+	VXORPS     Y0, Y3, Y3
+	VADDPS     Y3, Y2, Y2
+	INCQ       CX
+	CMPQ       CX, DX
+	JLT        edge_2x2
+	TESTB      $0x02, 64(AX)
+	JNE        average_2x2
+
+store_2x2:
+	VMOVSD X1, (R8)
+	VMOVSD X2, (R8)(SI*4)
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
+	VZEROUPPER
+	RET
+
+empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	JMP          store_2x2
+
+modes_2x2:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_2x2
+	VMOVSD       (R8), X1
+	VMOVSD       (R8)(SI*4), X2
+	JMP          edge_2x2
+
+average_2x2:
+	VDIVPS (SP), Y1, Y1
+	VDIVPS (SP), Y2, Y2
+	JMP    store_2x2
+
+tile6:
+	// Width 1.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+
+row_1x1:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_1x1
+	TESTB $0x03, 64(AX)
+	JNE   modes_1x1
+
+start_1x1:
+	VMOVUPS Y0, Y1
+
+edge_1x1:
+	MOVL         (R13)(CX*4), BX
+	IMULQ        R10, BX
+	ADDQ         R11, BX
+	PREFETCHT0   (BX)
+	MOVL         (R12)(CX*4), R9
+	IMULQ        R10, R9
+	ADDQ         R11, R9
+	VBROADCASTSS (R9), Y2
+	VXORPS       Y0, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_1x1
+	TESTB        $0x02, 64(AX)
+	JNE          average_1x1
+
+store_1x1:
+	VMOVSS X1, (R8)
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
+	VZEROUPPER
+	RET
+
+empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
+	VBROADCASTSS 80(AX), Y1
+	JMP          store_1x1
+
+modes_1x1:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, (SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_1x1
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
+
+average_1x1:
+	VDIVPS (SP), Y1, Y1
 	JMP    store_1x1

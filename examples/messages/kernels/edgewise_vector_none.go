@@ -24,21 +24,25 @@ var map_u_mul_e_sum_d1_go_f32_int32_avx2 abiFunc
 
 var map_u_mul_e_sum_d1_f32_int32_2_avx2 abiFunc
 
-var sum_u_mul_e_sum_d0_f32_int32_avx2 abiFunc
-
 var map_u_mul_e_sum_d1_f32_int32_3_avx2 abiFunc
+
+var sum_u_mul_e_sum_d0_f32_int32_avx2 abiFunc
 
 var sum_gine_out_f32_int32_avx2 abiFunc
 
+var map_gine_d1_gsg_f32_int32_avx2 abiFunc
+
 var sum_gine_d0_gog_f32_int32_avx2 abiFunc
 
-var map_gine_d1_gsg_f32_int32_avx2 abiFunc
+var sum_gine_d0_from_1_f32_int32_avx2 abiFunc
 
 var sum_gatedgcn_out_gggo_f32_int32_avx2 abiFunc
 
+var map_gatedgcn_d2_ggsgg_f32_int32_avx2 abiFunc
+
 var sum_gatedgcn_d0_ggogo_f32_int32_avx2 abiFunc
 
-var map_gatedgcn_d2_ggsgg_f32_int32_avx2 abiFunc
+var sum_gatedgcn_d0_from_2_s_f32_int32_avx2 abiFunc
 
 var max_edgeconv_out_go_f32_int32_avx2 abiFunc
 
@@ -56,8 +60,10 @@ var sum_force2vec_d1_goo_f32_int32_avx2 abiFunc
 
 var map_transe_out_gsg_f32_int32_avx2 abiFunc
 
-var sum_transe_d0_gogg_f32_int32_avx2 abiFunc
-
 var map_transe_d1_gsgs_f32_int32_avx2 abiFunc
 
+var sum_transe_d0_gogg_f32_int32_avx2 abiFunc
+
 var sum_transe_d2_ggog_f32_int32_avx2 abiFunc
+
+var sum_transe_d2_from_1_f32_int32_avx2 abiFunc
