@@ -49,10 +49,10 @@ func (f *File) readEdgeList(o EdgeOptions) (*Edges, error) {
 	}
 	if l.weight >= 0 {
 		l.learnDecimal(l.weight)
-		l.Edges.weights = []float64{}
+		l.weights = []float64{}
 	}
 	l.textFirst = o.Relabel && !l.numeric[0]
-	for r := (row{}); l.next(&r); {
+	for r := (row{}); l.next(&r); l.addPlainRows() {
 		if err := l.add(&r); err != nil {
 			return nil, err
 		}
@@ -132,7 +132,7 @@ func (l *edgeList) add(r *row) error {
 		return nil
 	}
 	weight, err := readFilled(&l.numbers, r.cells[l.weight], l.options.Fill, "EdgeOptions.Fill")
-	if l.Edges.weights = grow(l.Edges.weights, weight); err != nil {
+	if l.weights = grow(l.weights, weight); err != nil {
 		l.weightsErr = l.cellError(r, l.weight, err)
 	}
 	return nil
@@ -204,7 +204,7 @@ func (l *edgeList) checkHeaderGuess() error {
 // noteOddities points out what is well-formed but probably not meant.
 func (l *edgeList) noteOddities() {
 	if others := len(l.Src) - 1; l.names == nil && !l.options.Relabel && others > 2 && l.Src[0] >= l.highest &&
-		(l.Dst[0] == others || len(l.Edges.weights) > 0 && l.Edges.weights[0] == float64(others)) {
+		(l.Dst[0] == others || len(l.weights) > 0 && l.weights[0] == float64(others)) {
 		l.notes = append(l.notes, "the first row was read as an edge, but looks like the graph's size; EdgeOptions.Header can skip it")
 	}
 	for _, id := range l.IDs {

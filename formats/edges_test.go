@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -52,6 +53,31 @@ func TestUntidyFilesGiveTheSameEdges(t *testing.T) {
 					t.Errorf("%q gives %s, want %s", content, got, want)
 				}
 			}
+		}
+	}
+}
+
+// Rows beyond those that decide the layout take a faster path.
+func TestLongFiles(t *testing.T) {
+	const rows = 12_000
+	cells := []string{"0.1", "-7", "123456789.012345", "0.1234567890123456789", "1e-3", "-0.0", "5.", "007", "99999999999999.9"}
+	for _, style := range []string{"%d,%d,%s\n", "%d %d %s\r\n", "%d\t%d\t%s\r", "%d; %d;%s\n"} {
+		var text strings.Builder
+		for i := range rows {
+			fmt.Fprintf(&text, style, i, rows-i, cells[i%len(cells)])
+		}
+		e := expect.Must(readEdges(text.String(), formats.EdgeOptions{}))
+		for i, weight := range expect.Must(e.Weights()) {
+			if want := expect.Must(strconv.ParseFloat(cells[i%len(cells)], 64)); e.Src[i] != i || e.Dst[i] != rows-i || math.Float64bits(weight) != math.Float64bits(want) {
+				t.Fatalf("%q: edge %d is %d>%d:%v, want the weight %v", style, i, e.Src[i], e.Dst[i], weight, want)
+			}
+		}
+		if len(e.Src) != rows || e.NumSrc != rows+1 {
+			t.Errorf("%q gives %d edges and %d nodes", style, len(e.Src), e.NumSrc)
+		}
+		for want, last := range map[string]string{`is "01"`: "0" + fmt.Sprintf(style, 1, 1, "1"), "the ids ask for": fmt.Sprintf(style, 1, 1<<30, "1")} {
+			_, err := readEdges(text.String()+last, formats.EdgeOptions{})
+			expect.Error(t, err, fmt.Sprint("line ", rows+1, ":"), want)
 		}
 	}
 }

@@ -67,7 +67,6 @@ func checkArrays(t *testing.T, file *formats.File, choices uint8) {
 	}
 }
 
-func FuzzEdgeList(f *testing.F)     { fuzz(f, checkEdges, formats.Text) }
 func FuzzMatrixMarket(f *testing.F) { fuzz(f, checkArrays, formats.MatrixMarket) }
 func FuzzNpy(f *testing.F)          { fuzz(f, checkArrays, formats.Npy) }
 func FuzzArchive(f *testing.F) {
@@ -82,4 +81,19 @@ func FuzzTable(f *testing.F) {
 			expect.NoError(t, formats.WriteCSV(new(strings.Builder), table)) // It checks the names against the shape.
 		}
 	}, formats.Text)
+}
+
+func FuzzEdgeList(f *testing.F) { fuzz(f, checkEdges, formats.Text) }
+
+// FuzzPlainRows compares the fast path with the general one, which a leading space on each row forces.
+func FuzzPlainRows(f *testing.F) {
+	f.Add("1,2,0.5\n30,4,-7\n5,06,1\n")
+	f.Fuzz(func(t *testing.T, rows string) {
+		start := strings.Repeat("0,1,0.5\n", 250)
+		fast, fastErr := readEdges(start+rows, formats.EdgeOptions{})
+		general, generalErr := readEdges(start+" "+strings.NewReplacer("\r\n", "\r\n ", "\n", "\n ", "\r", "\r ").Replace(rows), formats.EdgeOptions{})
+		if (fastErr == nil) != (generalErr == nil) || fastErr == nil && showEdges(fast, nil) != showEdges(general, nil) {
+			t.Errorf("got %v and %v, with the errors %v and %v", fast, general, fastErr, generalErr)
+		}
+	})
 }

@@ -52,7 +52,7 @@ type sheet struct {
 
 // openSheet finds the layout. isHeader recognises a row by its names, which are in lower case.
 func (f *File) openSheet(o TextOptions, isHeader func(names []string) bool) (*sheet, error) {
-	if o.Header > WithoutHeader || !strings.Contains("\x00,;\t| ", string(o.Separator)) || !strings.Contains("\x00.,", string(o.Decimal)) {
+	if o.Header > WithoutHeader || strings.IndexByte("\x00,;\t| ", o.Separator) < 0 || strings.IndexByte("\x00.,", o.Decimal) < 0 {
 		return nil, fmt.Errorf("TextOptions.Header is %d, TextOptions.Separator %q and TextOptions.Decimal %q, of which one is unknown", o.Header, o.Separator, o.Decimal)
 	}
 	s := &sheet{lines: f.lines(), splitter: splitter{separator: o.Separator}}

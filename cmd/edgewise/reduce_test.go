@@ -94,7 +94,7 @@ func TestFailuresExplainThemselvesAndKeepOldFiles(t *testing.T) {
 	const reduce = "reduce --out y.npy --graph g.txt "
 	for line, want := range map[string]string{
 		reduce + "u_mul_e_avg --lhs x.npy":                                          `unknown kernel "u_mul_e_avg"; did you mean u_mul_e_mean?`,
-		reduce + "cpoy_u_sum --lhs x.npy":                                           "did you mean copy_u_sum?",
+		reduce + "copy_u_smu --lhs x.npy":                                           "did you mean copy_u_sum?",
 		reduce + "pagerank --lhs x.npy":                                             "want a name like",
 		reduce + "copy_u_sum":                                                       "needs --lhs",
 		reduce + "u_mul_e --lhs x.npy":                                              "needs --rhs, or weights in the graph",

@@ -19,9 +19,12 @@ def main() -> None:
         rows = v[:, None].expand_as(messages)
         return torch.zeros(NODES, WIDTH).scatter_reduce(0, rows, messages, how, include_self=False)
 
+    def gated(a: Tensor, b: Tensor, c: Tensor, h: Tensor) -> Tensor:
+        return reduce((a[v] + b[u] + c).sigmoid() * h[u], "sum")
+
     cases = {
         "GINE": ([NODES, EDGES], lambda h, e: reduce((h[u] + e).relu(), "sum")),
-        "GatedGCN": ([NODES, NODES, EDGES, NODES], lambda a, b, c, h: reduce((a[v] + b[u] + c).sigmoid() * h[u], "sum")),
+        "GatedGCN": ([NODES, NODES, EDGES, NODES], gated),
         "EdgeConv": ([NODES, NODES], lambda p, q: reduce((p[u] - q[v]).relu(), "amax")),
         "Force2Vec": ([NODES], lambda x: reduce((x[u] * x[v]).sum(1, keepdim=True).sigmoid() * x[u], "sum")),
         "TransE": ([NODES, EDGES], lambda h, r: -(h[u] + r - h[v]).norm(dim=1, keepdim=True)),
