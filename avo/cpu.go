@@ -4,18 +4,20 @@ import (
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/edgewise/edgewise/internal/space"
 )
 
-// CPUCheck returns an assembly file with the function of the given name, which
-// reports whether the CPU and the system can run the vector code. With it, a
-// user's package needs no module but the standard library.
-func CPUCheck(name string) ([]byte, error) {
+// CPUCheck returns an assembly file with the function that reports whether the
+// CPU and the system can run a subset's vector code. With it, a user's package
+// needs no module but the standard library.
+func CPUCheck(s *space.Subset) ([]byte, error) {
 	const (
 		fma, osxsave, avx, f16c = 1 << 12, 1 << 27, 1 << 28, 1 << 29
 		savesXMMAndYMM, avx2    = 0b110, 1 << 5
 	)
 	ctx, missing := newContext(), operand.LabelRef("missing")
-	ctx.Function(name)
+	ctx.Function(s.CPUCheck)
 	ctx.Attributes(attr.NOSPLIT)
 	ctx.SignatureExpr("func() bool")
 	result := operand.NewParamAddr("ret", 0)

@@ -8,13 +8,14 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/space"
 )
 
 // Products returns the assembly file with MatMul's inner loops.
-func Products() ([]byte, error) {
+func Products(types []dtype.Type) ([]byte, error) {
 	ctx := newContext()
-	for _, t := range space.ProductTypes {
+	for _, t := range types {
 		declare(ctx, space.ProductSymbol(t), "ProductArgs")
 		product{ctx, floatOpsFor(ctx, t)}.emit()
 	}

@@ -32,8 +32,8 @@ func generate() ([]file, error) {
 	files := []file{
 		{name: "table.go", emit: func() ([]byte, error) { return templates.Table(program) }},
 		{name: "vector_amd64.go", emit: func() ([]byte, error) { return templates.VectorTable(program.Bodies) }},
-		{name: "vector_none.go", emit: templates.NoVectorTable},
-		{name: "product_amd64.s", emit: avo.Products},
+		{name: "vector_none.go", emit: func() ([]byte, error) { return templates.VectorTable(nil) }},
+		{name: "product_amd64.s", emit: func() ([]byte, error) { return avo.Products(space.ProductTypes) }},
 	}
 	for _, data := range dtype.Floats {
 		for _, index := range dtype.Indices {

@@ -20,9 +20,9 @@ import (
 // request is the command line.
 type request struct {
 	space.Choices
-	folder, pkg     string
-	names           []string
-	autodiff, check bool
+	folder, pkg string
+	names       []string
+	check       bool
 }
 
 const usage = `Usage: gen -o DIR [flags] [KERNEL...]
@@ -42,7 +42,7 @@ func parseRequest(args []string, help io.Writer) (r request, err error) {
 	flags.Func("index", "`list` of int32 and int64 (default: int32)", typeList(&r.Indices, dtype.Indices[:]))
 	flags.Func("width", "`list` of widths that get fully unrolled loops; any other width still works", r.addWidths)
 	flags.BoolVar(&r.ForwardOnly, "forward-only", false, "leave out the gradients")
-	flags.BoolVar(&r.autodiff, "autodiff", false, "also make each marked function an op of Edgewise's autodiff, which the package then imports")
+	flags.BoolVar(&r.Autodiff, "autodiff", false, "also make each marked function an op of Edgewise's autodiff, which the package then imports")
 	flags.BoolVar(&r.check, "check", false, "write nothing, and fail if the package is stale")
 	// Flags may follow kernels.
 	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {

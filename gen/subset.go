@@ -28,14 +28,6 @@ const module = "github.com/edgewise/edgewise"
 // publicKit is what a user's package exports of package kit. Like its functions, these are covered by the promise of compatibility.
 var publicKit = []string{"Graph", "NewGraph", "NewBipartite", "FromCSC", "FromCSR", "Option", "Threads", "Context", "Heads", "Strides", "Fill", "Accumulate"}
 
-const packageDoc = `// Package %s has message-passing kernels on graphs, over plain slices.
-//
-// An array is a slice with a row for each source, destination or edge, in the
-// order of their numbers. A function checks its arguments, and returns an error
-// without touching its outputs. NaN propagates, and of equal maxima the edge
-// with the lowest number gets the gradient.
-`
-
 // generate returns the files of a user's package.
 func (r *request) generate() ([]file, error) {
 	s, err := r.subset()
@@ -53,9 +45,9 @@ func (r *request) generate() ([]file, error) {
 	}
 	assembly := []file{
 		{name: "edgewise_vector_amd64.s", emit: func() ([]byte, error) { return avo.Assembly(s.Bodies) }},
-		{name: "edgewise_cpu_amd64.s", emit: func() ([]byte, error) { return avo.CPUCheck(templates.CPUCheck) }},
+		{name: "edgewise_cpu_amd64.s", emit: func() ([]byte, error) { return avo.CPUCheck(s) }},
 	}
-	sources, err := r.sources(s, name)
+	sources, err := templates.Subset(s, name)
 	if err := cmp.Or(err, emitAll(assembly)); err != nil {
 		return nil, err
 	}
@@ -70,26 +62,6 @@ func (r *request) generate() ([]file, error) {
 		files = append(files, file{name: name, content: contents[name]})
 	}
 	return files, err
-}
-
-func (r *request) sources(s *space.Subset, name string) (all []bundle.File, err error) {
-	add := func(f bundle.File) func([]byte, error) {
-		return func(source []byte, failure error) {
-			f.Source = source
-			all, err = append(all, f), errors.Join(err, failure)
-		}
-	}
-	add(bundle.File{Name: "edgewise_kernels.go", Doc: fmt.Sprintf(packageDoc, name)})(templates.SubsetFunctions(s))
-	add(bundle.File{Name: "edgewise_tables.go"})(templates.SubsetConfig(s))
-	add(bundle.File{Name: "edgewise_tables.go"})(templates.SubsetTables(s))
-	add(bundle.File{Name: "edgewise_portable.go"})(templates.Portable(s.Bodies))
-	add(bundle.File{Name: "edgewise_vector_amd64.go", Constraint: "amd64 && !purego"})(templates.SubsetVector(s, true))
-	add(bundle.File{Name: "edgewise_vector_none.go", Constraint: "!amd64 || purego"})(templates.SubsetVector(s, false))
-	add(bundle.File{Name: "edgewise_test.go"})(templates.SubsetTest(s))
-	if r.autodiff {
-		add(bundle.File{Name: "edgewise_autodiff.go"})(templates.SubsetOps(s))
-	}
-	return all, err
 }
 
 func (r *request) public() map[string]string {
@@ -143,7 +115,7 @@ func (r *request) subset() (*space.Subset, error) {
 		return nil, err
 	case len(s.Functions) == 0:
 		return nil, errors.New("there is nothing to generate: name kernels such as u_mul_e_sum, or mark a function with //edgewise:kernel")
-	case r.autodiff && len(marked) == 0:
+	case r.Autodiff && len(marked) == 0:
 		return nil, errors.New("-autodiff needs a marked function; package autodiff has the built-in kernels already")
 	}
 	return s, r.checkNames(s)

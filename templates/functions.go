@@ -75,8 +75,8 @@ func comment(f *jen.File, text string) {
 	f.Comment(line)
 }
 
-// SubsetFunctions returns the exported functions of a user's package.
-func SubsetFunctions(s *space.Subset) ([]byte, error) {
+// subsetFunctions returns the exported functions of a user's package.
+func subsetFunctions(s *space.Subset) *jen.File {
 	f := newFile()
 	var names []string
 	for _, t := range s.Types {
@@ -105,11 +105,11 @@ func SubsetFunctions(s *space.Subset) ([]byte, error) {
 				[]jen.Code{jen.Op("&").Id(d.table()), jen.Id("g"), jen.Id("width"), jen.Id("options"), names.parameterList()}, ids(lists[i])...)...)))
 		}
 	}
-	return render(f)
+	return f
 }
 
-// SubsetOps returns the functions that add a user's own kernels to autodiff programs.
-func SubsetOps(s *space.Subset) ([]byte, error) {
+// subsetOps returns the functions that add a user's own kernels to autodiff programs.
+func subsetOps(s *space.Subset) *jen.File {
 	f := newFile()
 	f.ImportName(autodiffPath, "autodiff")
 	for _, function := range s.Functions {
@@ -129,5 +129,5 @@ func SubsetOps(s *space.Subset) ([]byte, error) {
 		}).Qual(autodiffPath, "Value").Block(
 			jen.Return(jen.Qual(kitPath+"/kitop", "Apply").Call(slices.Concat(tables, []jen.Code{jen.Id("g"), names.parameterList()}, ids(names.operands))...)))
 	}
-	return render(f)
+	return f
 }

@@ -9,7 +9,9 @@ import (
 )
 
 // Portable returns one Go file with the portable code of the bodies.
-func Portable(bodies []*space.Body) ([]byte, error) {
+func Portable(bodies []*space.Body) ([]byte, error) { return render(portable(bodies)) }
+
+func portable(bodies []*space.Body) *jen.File {
 	f := newFile()
 	for _, body := range bodies {
 		k := kernel{body}
@@ -20,7 +22,7 @@ func Portable(bodies []*space.Body) ([]byte, error) {
 		f.Comment(body.Formula() + ".")
 		f.Add(kernelHeader(body.Symbol)).BlockFunc(loops).Line()
 	}
-	return render(f)
+	return f
 }
 
 type kernel struct{ *space.Body }

@@ -13,8 +13,8 @@ import (
 
 func fromKitTest(name string) *jen.Statement { return jen.Qual(kitPath+"/kittest", name) }
 
-// SubsetTest returns the test that compares each function of a user's package with a plain loop.
-func SubsetTest(s *space.Subset) ([]byte, error) {
+// subsetTest returns the test that compares each function of a user's package with a plain loop.
+func subsetTest(s *space.Subset) *jen.File {
 	f := newFile()
 	for _, function := range s.Functions {
 		f.Line().Func().Id("Test" + function.Name + "AgainstPlainLoop").Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(
@@ -33,7 +33,7 @@ func SubsetTest(s *space.Subset) ([]byte, error) {
 				}
 			}))
 	}
-	return render(f)
+	return f
 }
 
 func testCase(s *space.Subset, f *space.Function, form int) *jen.Statement {

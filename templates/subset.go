@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,31 +9,45 @@ import (
 	"github.com/dave/jennifer/jen"
 
 	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/bundle"
 	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/kit"
 	"github.com/edgewise/edgewise/internal/space"
 )
 
-// The files of a user's package import our internal ones. Package bundle then merges those in.
+const packageDoc = `// Package %s has message-passing kernels on graphs, over plain slices.
+//
+// An array is a slice with a row for each source, destination or edge, in the
+// order of their numbers. A function checks its arguments, and returns an error
+// without touching its outputs. NaN propagates, and of equal maxima the edge
+// with the lowest number gets the gradient.
+`
 
-// CPUCheck names the assembly function that finds the vector unit.
-const CPUCheck = "kit_hasVectorUnit"
+// Subset returns the Go files of a user's package. They import our internal ones, which package bundle then merges in.
+func Subset(s *space.Subset, name string) (all []bundle.File, err error) {
+	add := func(file bundle.File, code *jen.File) {
+		source, failure := render(code)
+		file.Source = source
+		all, err = append(all, file), errors.Join(err, failure)
+	}
+	add(bundle.File{Name: "edgewise_kernels.go", Doc: fmt.Sprintf(packageDoc, name)}, subsetFunctions(s))
+	add(bundle.File{Name: "edgewise_tables.go"}, subsetTables(s))
+	add(bundle.File{Name: "edgewise_portable.go"}, portable(s.Bodies))
+	add(bundle.File{Name: "edgewise_vector_amd64.go", Constraint: "amd64 && !purego"}, subsetVector(s, true))
+	add(bundle.File{Name: "edgewise_vector_none.go", Constraint: "!amd64 || purego"}, subsetVector(s, false))
+	add(bundle.File{Name: "edgewise_test.go"}, subsetTest(s))
+	if s.Autodiff {
+		add(bundle.File{Name: "edgewise_autodiff.go"}, subsetOps(s))
+	}
+	return all, err
+}
 
 func fromKit(name string) *jen.Statement { return jen.Qual(kitPath, name) }
 
-// SubsetConfig returns the declarations that replace the library's own in the bundle.
-func SubsetConfig(s *space.Subset) ([]byte, error) {
+// subsetVector returns the declarations of the assembly, or with none their stand-ins.
+func subsetVector(s *space.Subset, hasAssembly bool) *jen.File {
 	f := newFile()
-	f.Const().Id("abiMaxInputs").Op("=").Lit(s.MaxInputs())
-	f.Const().List(jen.Id("kit_hasNarrow"), jen.Id("kit_hasWide")).Op("=").
-		List(jen.Lit(slices.Contains(s.Indices, dtype.I32)), jen.Lit(slices.Contains(s.Indices, dtype.I64)))
-	return render(f)
-}
-
-// SubsetVector returns the declarations of the assembly, or with none their stand-ins.
-func SubsetVector(s *space.Subset, hasAssembly bool) ([]byte, error) {
-	f := newFile()
-	if check := f.Func().Id(CPUCheck).Params().Bool(); !hasAssembly {
+	if check := f.Func().Id(s.CPUCheck).Params().Bool(); !hasAssembly {
 		check.Block(jen.Return(jen.False()))
 	}
 	for _, b := range s.Bodies {
@@ -42,12 +57,16 @@ func SubsetVector(s *space.Subset, hasAssembly bool) ([]byte, error) {
 			f.Var().Id(b.Symbol + abi.VectorSuffix).Add(fromABI("Func"))
 		}
 	}
-	return render(f)
+	return f
 }
 
-// SubsetTables returns the descriptions of the functions and their kernels.
-func SubsetTables(s *space.Subset) ([]byte, error) {
+// subsetTables returns the descriptions of the functions and their kernels.
+func subsetTables(s *space.Subset) *jen.File {
 	f := newFile()
+	// These replace the library's own in the bundle.
+	f.Const().Id("abiMaxInputs").Op("=").Lit(s.MaxInputs())
+	f.Const().List(jen.Id("kit_hasNarrow"), jen.Id("kit_hasWide")).Op("=").
+		List(jen.Lit(slices.Contains(s.Indices, dtype.I32)), jen.Lit(slices.Contains(s.Indices, dtype.I64)))
 	for _, function := range s.Functions {
 		for _, d := range directions(function) {
 			f.Var().Id(d.table()).Op("=").Add(fromKit("Function")).Custom(onePerLine,
@@ -61,7 +80,7 @@ func SubsetTables(s *space.Subset) ([]byte, error) {
 		body := fromABI("Kernel").Add(describe(b, jen.Index().Add(fromABI("Tile"), lines(b.Tiles, tile))))
 		f.Line().Var().Id("kernel_"+b.Symbol).Op("=").Add(fromKit("Kernel")).Values(field("Vector", jen.Id(b.Symbol+abi.VectorSuffix)), field("Body", body))
 	}
-	return render(f)
+	return f
 }
 
 // direction is a function or its gradient.

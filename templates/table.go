@@ -58,8 +58,11 @@ func Table(p *space.Program) ([]byte, error) {
 	return render(f)
 }
 
-// VectorTable returns the file that declares and lists the assembly functions.
+// VectorTable returns the file that declares and lists the assembly functions, or for no bodies its counterpart for builds without assembly.
 func VectorTable(bodies []*space.Body) ([]byte, error) {
+	if bodies == nil {
+		return noVectorTable()
+	}
 	f := newFile()
 	f.HeaderComment("//go:build amd64 && !purego")
 	f.Var().Id("vector").Op("=").Index().Add(fromABI("Func")).Add(lines(bodies, func(b *space.Body) *jen.Statement {
@@ -84,8 +87,7 @@ func VectorTable(bodies []*space.Body) ([]byte, error) {
 	return render(f)
 }
 
-// NoVectorTable returns VectorTable's counterpart for builds without assembly.
-func NoVectorTable() ([]byte, error) {
+func noVectorTable() ([]byte, error) {
 	f := newFile()
 	f.HeaderComment("//go:build !amd64 || purego")
 	f.Var().Id("vector").Index().Add(fromABI("Func"))

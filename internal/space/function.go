@@ -14,8 +14,9 @@ import (
 type Choices struct {
 	Types, Indices []dtype.Type
 	// Widths get loops without a remainder.
-	Widths      []int
-	ForwardOnly bool
+	Widths []int
+	// Autodiff adds an op for each of the user's own messages.
+	ForwardOnly, Autodiff bool
 }
 
 // Subset is the kernels of a user's package.
@@ -24,6 +25,8 @@ type Subset struct {
 	Functions       []*Function
 	Bodies          []*Body
 	Store, StoreAdd Family
+	// CPUCheck is the symbol that takes the place of package kit's hasVectorUnit.
+	CPUCheck string
 
 	hot    map[string]bool
 	bodies pool[*Body]
@@ -69,7 +72,7 @@ type Variant struct {
 
 // NewSubset starts a package without functions.
 func NewSubset(c Choices) *Subset {
-	s := &Subset{Choices: c, hot: map[string]bool{}}
+	s := &Subset{Choices: c, CPUCheck: "kit_hasVectorUnit", hot: map[string]bool{}}
 	for _, f := range hotFormulas() {
 		s.hot[f.signature()] = true
 	}
