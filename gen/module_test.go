@@ -24,6 +24,7 @@ func inModule(t *testing.T, goVersion, files string) (checkout string) {
 	write(t, folder, map[string]string{"go.mod": "module example.com/user\n\ngo " + goVersion + "\n"})
 	t.Chdir(folder)
 	t.Setenv("GOFLAGS", "")
+	t.Setenv("GOARCH", "") // The test itself may be running in an emulator.
 	t.Setenv("GOPROXY", "off")
 	return checkout
 }

@@ -61,6 +61,7 @@ func TestPredictionsAreThoseOfTheWholeGraph(t *testing.T) {
 		{Kind: nn.KindGCN, In: 7, Layers: []nn.LayerSize{{Out: 3}}},
 		{Kind: nn.KindSAGE, In: 7, Layers: []nn.LayerSize{{Out: 9}, {Out: 4}, {Out: 3}}, Dropout: 0.5},
 		{Kind: nn.KindSAGE, In: 7, Layers: []nn.LayerSize{{Out: 4}, {Out: 3}}, Aggregation: nn.Max},
+		{Kind: nn.KindSAGE, In: 7, Layers: []nn.LayerSize{{Out: 3}}, Aggregation: nn.Sum},
 		{Kind: nn.KindGAT, In: 7, Layers: []nn.LayerSize{{Out: 4, Heads: 2}, {Out: 3, Heads: 3, MeanHeads: true}}, Activation: nn.ELU},
 	} {
 		model := expect.Must(nn.NewModel(s, 3))

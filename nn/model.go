@@ -166,13 +166,18 @@ func (m *Model) Forward(s *Scope, x autodiff.Value, graphs ...autodiff.Graph) au
 		return x
 	}
 	s.onBlocks = len(graphs) > 1
+	defer func() { s.onBlocks = false }()
+	return m.forward(s, Input{Src: x}, graphs)
+}
+
+func (m *Model) forward(s *Scope, in Input, graphs []autodiff.Graph) (x autodiff.Value) {
 	for i, layer := range m.layers {
 		if i > 0 {
-			x = s.Dropout(activations[m.settings.Activation](x), m.settings.Dropout)
+			in = Input{Src: s.Dropout(activations[m.settings.Activation](x), m.settings.Dropout)}
 		}
-		x = layer(s, Input{Graph: graphs[i%len(graphs)], Src: x})
+		in.Graph = graphs[i%len(graphs)]
+		x = layer(s, in)
 	}
-	s.onBlocks = false
 	return x
 }
 

@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/edgewise/edgewise/autodiff"
 	"github.com/edgewise/edgewise/graph"
-	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/index"
-	"github.com/edgewise/edgewise/internal/strided"
 	"github.com/edgewise/edgewise/ndarray"
 	"github.com/edgewise/edgewise/shape"
 )
@@ -22,11 +19,15 @@ import (
 type Predictor struct {
 	config   PredictorConfig
 	graph    *graph.Graph
-	features []float32
-	width    int
+	features *ndarray.Array
 	hops     int
-	program  *autodiff.Program
-	workers  sync.Pool
+	// inPlace makes the first layer read its sources from the whole graph's
+	// features. Most of a neighbourhood then needs neither numbering nor copying.
+	// GCN's degrees and GAT's projection would be for every node, so only GraphSAGE can.
+	inPlace bool
+	program *autodiff.Program
+	// requests pools the memory for predictions.
+	requests sync.Pool
 }
 
 // PredictorConfig limits each prediction.
@@ -35,16 +36,6 @@ type PredictorConfig struct {
 	MaxEdges int
 	// Threads is the most goroutines on one prediction. The default, 0, is GOMAXPROCS.
 	Threads int
-}
-
-// predictorWorker is the memory for one prediction at a time.
-type predictorWorker struct {
-	sampler  *graph.Sampler
-	session  *autodiff.Session
-	targets  []int
-	gathered []float32
-	input    strided.Array
-	args     []autodiff.Arg
 }
 
 // NewPredictor serves a model on a graph and its features. It reads the model's weights anew for each prediction.
@@ -56,16 +47,22 @@ func NewPredictor(m *Model, g *graph.Graph, features *ndarray.Array, c Predictor
 	if c.MaxEdges < 0 || c.Threads < 0 {
 		return nil, fmt.Errorf("nn: the predictor has the limits %+v, want none negative", c)
 	}
-	p := &Predictor{config: c, graph: g, features: elements[float32](features), width: m.settings.In, hops: len(m.layers)}
-	nodes := shape.Dim{Max: g.NumSrc()}
-	args := slices.Repeat([]autodiff.Arg{autodiff.BoundedGraph(nodes, nodes, shape.Dim{Max: g.NumEdges()})}, p.hops)
+	p := &Predictor{config: c, graph: g, features: features, hops: len(m.layers), inPlace: m.settings.Kind == KindSAGE}
+
+	// The arguments are the features that were gathered, all features, and a graph for each layer.
+	nodes := shape.UpTo(g.NumSrc())
+	args := []autodiff.Arg{autodiff.BoundedArray(ndarray.F32, nodes, shape.Fixed(m.settings.In)), autodiff.ArrayArg(features)}
+	args = append(args, slices.Repeat([]autodiff.Arg{autodiff.BoundedGraph(nodes, nodes, shape.UpTo(g.NumEdges()))}, p.hops)...)
 	p.program, err = autodiff.Prepare(func(s *autodiff.Scope) autodiff.Value {
-		blocks := make([]autodiff.Graph, p.hops)
-		for i := range blocks {
-			blocks[i] = s.Graph(i)
+		first, blocks := Input{Src: s.Arg(0)}, make([]autodiff.Graph, p.hops)
+		if p.inPlace {
+			first = Input{Src: s.Arg(1), Dst: s.Arg(0)}
 		}
-		return m.Forward(Inference(s), s.Arg(p.hops), blocks...)
-	}, autodiff.Primal, append(args, autodiff.BoundedArray(ndarray.F32, nodes, shape.Fixed(p.width))))
+		for i := range blocks {
+			blocks[i] = s.Graph(2 + i)
+		}
+		return m.forward(&Scope{Scope: s, onBlocks: true}, first, blocks)
+	}, autodiff.Primal, args)
 	if err != nil {
 		return nil, err
 	}
@@ -80,42 +77,12 @@ func (p *Predictor) Predict(ctx context.Context, nodes []int) (*ndarray.Array, e
 	if err := index.Check("nodes", nodes, p.graph.NumSrc()); err != nil {
 		return nil, fmt.Errorf("nn: %w", err)
 	}
-	w, reused := p.workers.Get().(*predictorWorker)
+	r, reused := p.requests.Get().(*request)
 	if !reused {
-		w = &predictorWorker{sampler: graph.NewSampler(p.graph), session: p.program.NewSession()}
-		w.sampler.MaxEdges = p.config.MaxEdges
-		w.session.SetThreads(p.config.Threads)
+		r = &request{Predictor: p, sampler: graph.NewSampler(p.graph), session: p.program.NewSession()}
+		r.sampler.MaxEdges = p.config.MaxEdges
+		r.session.SetThreads(p.config.Threads)
 	}
-	defer p.workers.Put(w)
-
-	w.targets = append(w.targets[:0], nodes...)
-	slices.Sort(w.targets)
-	w.targets = slices.Compact(w.targets)
-	blocks, err := w.sampler.Neighbourhood(w.targets, p.hops)
-	if err != nil {
-		return nil, err
-	}
-	w.args = w.args[:0]
-	for _, block := range blocks {
-		w.args = append(w.args, autodiff.GraphArg(block.Graph))
-	}
-	w.args = append(w.args, autodiff.ArrayArg(p.gather(w, blocks[0].Nodes)))
-	logits, err := w.session.Run(ctx, w.args...)
-	if err != nil {
-		return nil, err
-	}
-	rows := make([]int, len(nodes))
-	for i, node := range nodes {
-		rows[i], _ = slices.BinarySearch(w.targets, node)
-	}
-	return ndarray.Take(logits, rows)
-}
-
-func (p *Predictor) gather(w *predictorWorker, nodes []int) *ndarray.Array {
-	w.gathered = slices.Grow(w.gathered[:0], len(nodes)*p.width+1) // Even an empty array needs an address.
-	for _, node := range nodes {
-		w.gathered = append(w.gathered, p.features[node*p.width:][:p.width]...)
-	}
-	w.input.Rebind(unsafe.Pointer(unsafe.SliceData(w.gathered)), dtype.F32, []int{len(nodes), p.width})
-	return (*ndarray.Array)(&w.input)
+	defer p.requests.Put(r)
+	return r.predict(ctx, nodes)
 }

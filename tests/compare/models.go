@@ -36,9 +36,12 @@ func modelGroup() group {
 		g.cases = append(g.cases, benchCase{name: fmt.Sprint("citation inference, ", kind), Case: workload.Case{Kernel: "infer " + string(kind)},
 			peers: []peer{pygSparse}, target: [...]float64{2, 2, 6}[i], prepare: prepareInference, weighsMemory: true})
 	}
-	for _, name := range []string{"Cora", "citation"} {
-		g.cases = append(g.cases, benchCase{name: "one node from two hops, sage on " + name, Case: workload.Case{Kernel: "predict sage"},
-			peers: []peer{pyg, pygSampler}, target: 10, prepare: preparePrediction, needsCora: name == "Cora", repeats: predictedNodes})
+	// PyG's GCN gives other logits on a neighbourhood, so it cannot be compared.
+	for _, kind := range kinds[1:] {
+		for _, name := range []string{"Cora", "citation"} {
+			g.cases = append(g.cases, benchCase{name: fmt.Sprintf("one node from two hops, %s on %s", kind, name), Case: workload.Case{Kernel: "predict " + string(kind)},
+				peers: []peer{pyg, pygSampler}, target: 10, prepare: preparePrediction, needsCora: name == "Cora", repeats: predictedNodes})
+		}
 	}
 	return g
 }
