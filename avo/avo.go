@@ -9,6 +9,7 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
@@ -29,7 +30,7 @@ func Assembly(bodies []*space.Body) ([]byte, error) {
 		if len(body.Tiles) == 0 {
 			continue
 		}
-		declare(ctx, body.Symbol, "Args")
+		declare(ctx, body.Symbol+abi.VectorSuffix, "Args")
 		ctx.Comment(body.Formula())
 		if err := emitKernel(ctx, constants, body); err != nil {
 			return nil, fmt.Errorf("%s: %w", body.Symbol, err)
@@ -64,13 +65,14 @@ var finish = pass.Concat(
 	pass.FunctionPass(pass.PruneDanglingLabels),
 	pass.Func(pass.IncludeTextFlagHeader),
 	pass.FunctionPass(pass.RequiredISAExtensions),
-	pass.FunctionPass(requireAVX2),
+	pass.FunctionPass(checkExtensions),
 )
 
-// requireAVX2 fails on any instruction that the run-time CPU check does not cover.
-func requireAVX2(fn *ir.Function) error {
+// checkExtensions fails on any instruction that the run-time CPU check does not cover.
+func checkExtensions(fn *ir.Function) error {
 	for _, extension := range fn.ISA {
-		if !slices.Contains([]string{"AVX", "AVX2", "F16C", "FMA3", "MMX+", "CPUID"}, extension) {
+		isWide := extension == "AVX512F" && strings.HasSuffix(fn.Name, abi.WideSuffix)
+		if !isWide && !slices.Contains([]string{"AVX", "AVX2", "F16C", "FMA3", "MMX+", "CPUID"}, extension) {
 			return fmt.Errorf("%s needs %s", fn.Name, extension)
 		}
 	}
@@ -82,7 +84,7 @@ func requireAVX2(fn *ir.Function) error {
 func declare(ctx *build.Context, symbol, argsType string) {
 	name := types.NewTypeName(token.NoPos, types.NewPackage("abi", "abi"), argsType, nil)
 	args := types.NewParam(token.NoPos, nil, "args", types.NewPointer(types.NewNamed(name, types.NewStruct(nil, nil), nil)))
-	ctx.Function(symbol + abi.VectorSuffix)
+	ctx.Function(symbol)
 	ctx.Attributes(attr.NOSPLIT)
 	ctx.Signature(gotypes.NewSignature(nil, types.NewSignatureType(nil, nil, nil, types.NewTuple(args), nil, false)))
 }

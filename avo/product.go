@@ -1,6 +1,7 @@
 package avo
 
 import (
+	"fmt"
 	"unsafe"
 
 	"github.com/mmcloughlin/avo/build"
@@ -12,36 +13,47 @@ import (
 	"github.com/edgewise/edgewise/internal/space"
 )
 
-// Products returns the assembly file with MatMul's inner loops.
+// Products returns the assembly file with MatMul's inner loops. Those for AVX2
+// and for AVX-512 add in the same order, and so give the same bits.
 func Products(types []dtype.Type) ([]byte, error) {
+	var wide []reg.VecPhysical
+	for _, r := range reg.Vector.Registers() {
+		if r.Size() == abi.PanelBytes {
+			wide = append(wide, r.(reg.VecPhysical))
+		}
+	}
 	ctx := newContext()
 	for _, t := range types {
-		declare(ctx, space.ProductSymbol(t), "ProductArgs")
-		product{ctx, floatOpsFor(ctx, t)}.emit()
+		declare(ctx, space.ProductSymbol(t)+abi.VectorSuffix, "ProductArgs")
+		product{ctx, floatOpsFor(ctx, t), vectorRegisters[:]}.emit(1)
+		declare(ctx, space.ProductSymbol(t)+abi.WideSuffix, "ProductArgs")
+		product{ctx, floatOpsFor(ctx, t), wide}.emit(4, 2, 1)
 	}
 	return render(ctx)
 }
 
-const (
-	panelVectors = abi.PanelBytes / space.VectorBytes
-	depthUnroll  = 4
-)
+const depthUnroll = 4
 
 // The registers of the inner loop. Two bases reach six rows with only one stride.
 var (
 	productArgs, panelsLeft, depthLeft = reg.RAX, reg.RCX, reg.RDX
 	upperA, lowerA, aRow, aStep        = reg.RSI, reg.RDI, reg.R8, reg.R9
-	panel, upperC, lowerC, cRow        = reg.RBX, reg.R10, reg.R11, reg.R12
+	upperC, lowerC, cRow               = reg.R10, reg.R11, reg.R12
+	panel, fourthPanel, panelStride    = reg.RBX, reg.R14, reg.R15
 	nextA                              = reg.R13
-
-	sums     = vectorRegisters[:abi.ProductRows*panelVectors]
-	panelRow = vectorRegisters[len(sums):][:panelVectors]
-	factors  = vectorRegisters[len(sums)+panelVectors:]
 )
 
 type product struct {
 	*build.Context
-	float floatOps
+	float   floatOps
+	vectors []reg.VecPhysical
+}
+
+// group is the loop for some panels side by side. Its tile has a register for each of their vectors, in each row.
+type group struct {
+	product
+	panels                 int
+	sums, columns, factors []reg.VecPhysical
 }
 
 func productArg(offset uintptr) operand.Mem { return operand.Mem{Base: productArgs, Disp: int(offset)} }
@@ -60,13 +72,10 @@ func (p product) pointAtFourthRow(upper, lower, stride reg.Register) {
 	p.ADDQ(stride, lower)
 }
 
-// emit writes
-//
-//	for each panel {
-//		for k := range depth { sums[i][j] += A[i][k] * panel[k][j] }
-//		C[i][j] (+)= sums[i][j]
-//	}
-func (p product) emit() {
+func (p product) vectorBytes() int { return int(p.vectors[0].Size()) }
+
+// emit takes the panels in groups of each size in turn, for as long as that many are left.
+func (p product) emit(sizes ...int) {
 	var args abi.ProductArgs
 	p.MOVQ(operand.NewParamAddr("args", 0), productArgs)
 	for _, load := range []struct {
@@ -79,70 +88,123 @@ func (p product) emit() {
 	} {
 		p.MOVQ(productArg(load.offset), load.to)
 	}
+	p.IMUL3Q(operand.U32(abi.PanelBytes), productArg(unsafe.Offsetof(args.Depth)), panelStride)
 	p.pointAtFourthRow(nextA, lowerA, aRow)
 	p.pointAtFourthRow(lowerA, nextA, aRow)
-
-	p.Label("panel")
-	p.MOVQ(productArg(unsafe.Offsetof(args.A)), upperA)
-	p.pointAtFourthRow(upperA, lowerA, aRow)
-	p.pointAtFourthRow(upperC, lowerC, cRow)
-	for i := range abi.ProductRows {
-		p.PREFETCHT0(tileRow(upperC, lowerC, cRow, i).Offset(abi.PanelBytes - 1))
+	for _, panels := range sizes {
+		columns := panels * abi.PanelBytes / p.vectorBytes()
+		others := p.vectors[abi.ProductRows*columns:]
+		group{p, panels, p.vectors[:abi.ProductRows*columns], others[:columns], others[columns:][:2]}.emit()
 	}
-	for _, sum := range sums {
-		p.VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
-	}
-	p.MOVQ(productArg(unsafe.Offsetof(args.Depth)), depthLeft)
-	p.depthLoop("unrolled", depthUnroll)
-	p.depthLoop("single", 1)
-
-	p.CMPQ(productArg(unsafe.Offsetof(args.Add)), operand.Imm(0))
-	p.JEQ(operand.LabelRef("store"))
-	p.eachSum(func(sum reg.VecPhysical, home operand.Mem) { p.float.add(home, sum, sum) })
-	p.Label("store")
-	p.eachSum(func(sum reg.VecPhysical, home operand.Mem) { p.VMOVUPS(sum, home) })
-
-	p.ADDQ(operand.Imm(abi.PanelBytes), upperC)
-	p.ADDQ(aRow, nextA)
-	p.DECQ(panelsLeft)
-	p.JNE(operand.LabelRef("panel"))
 	p.VZEROUPPER()
 	p.RET()
 }
 
-// depthLoop takes the given number of steps at a time, while that many are left.
-func (p product) depthLoop(label string, steps int) {
-	done := label + "_done"
-	p.CMPQ(depthLeft, operand.Imm(uint64(steps)))
-	p.JLT(operand.LabelRef(done))
-	p.Label(label)
-	if steps > 1 {
-		// Each panel fetches one of the rows of A that the next call will start on.
-		p.PREFETCHT1(operand.Mem{Base: nextA, Index: depthLeft, Scale: uint8(space.VectorBytes / p.float.lanes), Disp: -1})
+// emit writes
+//
+//	for each group of panels {
+//		for k := range depth { sums[i][j] += A[i][k] * panels[k][j] }
+//		C[i][j] (+)= sums[i][j]
+//	}
+func (g group) emit() {
+	var args abi.ProductArgs
+	start, store, done := g.label("panels"), g.label("store"), g.label("done")
+	g.Label(string(start))
+	g.CMPQ(panelsLeft, operand.Imm(uint64(g.panels)))
+	g.JLT(done)
+	g.MOVQ(productArg(unsafe.Offsetof(args.A)), upperA)
+	g.pointAtFourthRow(upperA, lowerA, aRow)
+	g.pointAtFourthRow(upperC, lowerC, cRow)
+	if g.panels > 3 {
+		g.pointAtFourthRow(panel, fourthPanel, panelStride)
 	}
-	for step := range steps {
-		for j, r := range panelRow {
-			p.VMOVUPS(operand.Mem{Base: panel, Disp: step*abi.PanelBytes + j*space.VectorBytes}, r)
-		}
-		for i := range abi.ProductRows {
-			factor := factors[i%len(factors)]
-			p.float.broadcast(tileRow(upperA, lowerA, aRow, i), factor)
-			for j, r := range panelRow {
-				p.float.addProduct(r, factor, sums[i*panelVectors+j])
-			}
-		}
-		p.ADDQ(aStep, upperA)
-		p.ADDQ(aStep, lowerA)
+	for n := range abi.ProductRows * g.panels {
+		g.PREFETCHT0(tileRow(upperC, lowerC, cRow, n/g.panels).Offset((n%g.panels+1)*abi.PanelBytes - 1))
 	}
-	p.ADDQ(operand.U32(steps*abi.PanelBytes), panel)
-	p.SUBQ(operand.Imm(uint64(steps)), depthLeft)
-	p.CMPQ(depthLeft, operand.Imm(uint64(steps)))
-	p.JGE(operand.LabelRef(label))
-	p.Label(done)
+	for _, sum := range g.sums {
+		if g.vectorBytes() == space.VectorBytes {
+			g.VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
+		} else {
+			g.VPXORD(sum, sum, sum)
+		}
+	}
+	g.MOVQ(productArg(unsafe.Offsetof(args.Depth)), depthLeft)
+	g.depthLoop("unrolled", depthUnroll)
+	g.depthLoop("single", 1)
+
+	g.CMPQ(productArg(unsafe.Offsetof(args.Add)), operand.Imm(0))
+	g.JEQ(store)
+	g.eachSum(func(sum reg.VecPhysical, home operand.Mem) { g.float.add(home, sum, sum) })
+	g.Label(string(store))
+	g.eachSum(func(sum reg.VecPhysical, home operand.Mem) { g.VMOVUPS(sum, home) })
+
+	g.ADDQ(operand.U32(g.panels*abi.PanelBytes), upperC)
+	for range g.panels - 1 {
+		g.ADDQ(panelStride, panel)
+	}
+	for range g.fetchedRows() {
+		g.ADDQ(aRow, nextA)
+	}
+	g.SUBQ(operand.Imm(uint64(g.panels)), panelsLeft)
+	g.JMP(start)
+	g.Label(string(done))
 }
 
-func (p product) eachSum(emit func(sum reg.VecPhysical, home operand.Mem)) {
-	for n, sum := range sums {
-		emit(sum, tileRow(upperC, lowerC, cRow, n/panelVectors).Offset(n%panelVectors*space.VectorBytes))
+func (g group) label(name string) operand.LabelRef {
+	return operand.LabelRef(fmt.Sprint(name, "_", g.panels))
+}
+
+// fetchedRows is how many of the rows of A that the next call will start on each group prefetches.
+func (g group) fetchedRows() int { return min(g.panels, 3) }
+
+// depthLoop takes the given number of steps at a time, while that many are left.
+func (g group) depthLoop(name string, steps int) {
+	loop, done, perPanel := g.label(name), g.label(name+"_done"), len(g.columns)/g.panels
+	g.CMPQ(depthLeft, operand.Imm(uint64(steps)))
+	g.JLT(done)
+	g.Label(string(loop))
+	if steps > 1 {
+		g.prefetchA()
+	}
+	for step := range steps {
+		for j, r := range g.columns {
+			g.VMOVUPS(tileRow(panel, fourthPanel, panelStride, j/perPanel).Offset(step*abi.PanelBytes+j%perPanel*g.vectorBytes()), r)
+		}
+		for i := range abi.ProductRows {
+			factor := g.factors[i%len(g.factors)]
+			g.float.broadcast(tileRow(upperA, lowerA, aRow, i), factor)
+			for j, r := range g.columns {
+				g.float.addProduct(r, factor, g.sums[i*len(g.columns)+j])
+			}
+		}
+		g.ADDQ(aStep, upperA)
+		g.ADDQ(aStep, lowerA)
+	}
+	if g.ADDQ(operand.U32(steps*abi.PanelBytes), panel); g.panels > 3 {
+		g.ADDQ(operand.U32(steps*abi.PanelBytes), fourthPanel)
+	}
+	g.SUBQ(operand.Imm(uint64(steps)), depthLeft)
+	g.CMPQ(depthLeft, operand.Imm(uint64(steps)))
+	g.JGE(loop)
+	g.Label(string(done))
+}
+
+// prefetchA borrows the register of C's lower rows, which the depth loops do not need.
+func (g group) prefetchA() {
+	column := operand.Mem{Base: nextA, Index: depthLeft, Scale: uint8(space.VectorBytes / g.float.lanes), Disp: -1}
+	if g.fetchedRows() == 1 {
+		g.PREFETCHT1(column)
+		return
+	}
+	g.LEAQ(column, lowerC)
+	for i := range g.fetchedRows() {
+		g.PREFETCHT1(tileRow(lowerC, nil, aRow, i))
+	}
+}
+
+func (g group) eachSum(emit func(sum reg.VecPhysical, home operand.Mem)) {
+	g.pointAtFourthRow(upperC, lowerC, cRow)
+	for n, sum := range g.sums {
+		emit(sum, tileRow(upperC, lowerC, cRow, n/len(g.columns)).Offset(n%len(g.columns)*g.vectorBytes()))
 	}
 }

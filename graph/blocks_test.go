@@ -54,6 +54,7 @@ func TestBlocksHoldTheirDestinationsEdges(t *testing.T) {
 			}
 			destinations = b.Nodes
 		}
+		clear(blocks[0].Nodes) // What a caller does to a block must not harm the next.
 	}
 }
 

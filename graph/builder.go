@@ -81,7 +81,7 @@ func (b *Builder) Nodes() []int {
 func clip(s []int) []int { return s[:len(s):len(s)] }
 
 // SetDegree records how many edges lead into a node in the full graph, and how
-// many of them are self-loops. A GCN needs it for every node.
+// many of them are self-loops. A GCN needs it for every node, before a block is taken.
 func (b *Builder) SetDegree(node, inDegree, selfLoops int) {
 	switch {
 	case b == nil || !b.has("SetDegree", node):

@@ -44,7 +44,7 @@ func expectWithin(t *testing.T, name string, got *Array, ulps float64, exact fun
 
 func TestFunctionsOnHardNumbers(t *testing.T) {
 	leaky := func(x, below float64) float64 { return abi.Select(x > 0, x, below/4) }
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		for _, data := range []DType{F32, F64} {
 			a := hardNumbers(data)
 			x := floats(a)
@@ -70,7 +70,7 @@ func TestFunctionsOnHardNumbers(t *testing.T) {
 }
 
 func TestEveryHalfConvertsExactly(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		for data, widen := range map[DType]func(int) float32{
 			F16:  func(bits int) float32 { return Float16(bits).Float32() },
 			BF16: func(bits int) float32 { return BFloat16(bits).Float32() },
@@ -116,7 +116,7 @@ func TestConversionAtTheLimits(t *testing.T) {
 
 // These sizes reach long rows, several tasks and threads, and outputs that go past the cache.
 func TestLargeBroadcasts(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		for i, c := range [][2][]int{
 			{{4_500_003}, {1}}, {{700, 300}, {300}}, {{700, 300}, {700, 1}}, {{9000, 1}, {7}}, {{3, 50_001}, {3, 1}}, {{40, 1, 130}, {50, 1}},
 		} {
@@ -134,7 +134,7 @@ func TestLargeBroadcasts(t *testing.T) {
 }
 
 func TestLongReductions(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		for _, dims := range [][]int{{1, 1_100_000, 1}, {3, 2500, 5}, {2, 30, 700}, {5000, 9, 1}, {2, 0, 3}} {
 			for _, data := range append(floatTypes, I32) {
 				a := smallIntegers(data, 3, dims...)
@@ -159,7 +159,7 @@ func TestLongReductions(t *testing.T) {
 }
 
 func TestScaledAdd(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		for _, data := range floatTypes {
 			for n := range 150 {
 				x, y, factor := smallIntegers(data, 1, n), smallIntegers(data, 2, n), must(From([]float64{0}))

@@ -1,12 +1,14 @@
 package ndarray
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"testing"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/edgewise/edgewise/internal/dtype"
@@ -29,6 +31,26 @@ func laidOut(arena []byte, a *Array, layout int) *Array {
 	return must(view, Copy(view, a))
 }
 
+func TestMatMulHasTheSameBitsWithAndWithoutAVX512(t *testing.T) {
+	if !cpu.X86.HasAVX512F {
+		t.Skip("the CPU has no AVX-512")
+	}
+	for n := 1; n < 150; n += 4 {
+		for _, data := range []DType{F32, F64} {
+			a, b := must(Zeros(data, 13, 300+n)), must(Zeros(data, 300+n, n))
+			check(t, errors.Join(a.FillNormal(1, 0, 1), b.FillNormal(2, 0, 1)))
+			t.Setenv("EDGEWISE_ISA", "avx2")
+			narrow, err := a.MatMul(b)
+			if err != nil {
+				t.Skip(err) // The build has no assembly.
+			}
+			if t.Setenv("EDGEWISE_ISA", ""); !slices.Equal(floats(must(a.MatMul(b))), floats(narrow)) {
+				t.Fatalf("the results differ for %d columns of %v", n, data)
+			}
+		}
+	}
+}
+
 func TestMatMulMatchesGonum(t *testing.T) {
 	// Every remainder of the tile, and both sides of each block: 48 and 1008 rows, 256 columns, 256 and 2048 of depth.
 	var sizes [][3]int
@@ -43,7 +65,7 @@ func TestMatMulMatchesGonum(t *testing.T) {
 		sizes = append(sizes, [3]int{48 + edge, 17, 20}, [3]int{1008 + edge, 33, 40}, [3]int{13, 256 + edge, 7}, [3]int{13, 128 + edge, 260},
 			[3]int{7, 19, 256 + edge}, [3]int{50, 20, 2048 + edge}, [3]int{7, 3, 17_000 + edge}, [3]int{200 + edge, 300, 300})
 	}
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		arenas := [3][]byte{guard.Arena(t, 1<<21), guard.Arena(t, 1<<21), guard.Arena(t, 1<<21)}
 		for i, size := range sizes {
 			m, n, k := size[0], size[1], size[2]

@@ -113,7 +113,7 @@ func (s step) agrees(before, got, want *Array) bool {
 }
 
 func TestChainsMatchNumPy(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
+	onEveryPath(t, func(t *testing.T) {
 		seen := map[string]int{}
 		file := must(gzip.NewReader(bytes.NewReader(must(os.ReadFile("testdata/chains.jsonl.gz")))))
 		for decoder := json.NewDecoder(file); decoder.More(); {

@@ -23,8 +23,9 @@ func check(tb testing.TB, err error) {
 	}
 }
 
-func onBothPaths(t *testing.T, test func(t *testing.T)) {
-	for _, isa := range []string{abi.Generic, abi.AVX2} {
+func onEveryPath(t *testing.T, test func(t *testing.T)) {
+	// With no choice, MatMul may take AVX-512.
+	for _, isa := range []string{abi.Generic, abi.AVX2, ""} {
 		t.Run(isa, func(t *testing.T) {
 			t.Setenv("EDGEWISE_ISA", isa)
 			if _, err := runtime.Catalog(); err != nil {

@@ -8,7 +8,7 @@ import (
 
 // processor is what the planner knows about the CPU.
 type processor struct {
-	runsVectorCode bool
+	runsVectorCode, runsAVX512 bool
 	// cacheBytes is the size of the last-level cache.
 	cacheBytes int
 }
@@ -21,7 +21,7 @@ var detect = sync.OnceValue(func() processor {
 		return p
 	}
 	_, _, features := cpuid(1, 0)
-	p.runsVectorCode = features&f16c != 0
+	p.runsVectorCode, p.runsAVX512 = features&f16c != 0, cpu.X86.HasAVX512F
 	if size := largestCache(); size > 0 {
 		p.cacheBytes = size
 	}

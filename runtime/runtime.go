@@ -13,12 +13,13 @@ import (
 )
 
 // Catalog returns the table, with the code that this CPU and build can run.
-// The environment variable EDGEWISE_ISA=generic forces the portable code.
+// The environment variable EDGEWISE_ISA=generic forces the portable code, and avx2 keeps MatMul from AVX-512.
 func Catalog() (abi.Catalog, error) {
 	cpu := detect()
 	catalog := abi.Catalog{Table: &generated.Table, UseVector: cpu.runsVectorCode, CacheBytes: cpu.cacheBytes}
 	switch isa := os.Getenv("EDGEWISE_ISA"); isa {
 	case "":
+		catalog.UseWide = cpu.runsAVX512
 	case abi.Generic:
 		catalog.UseVector = false
 	case abi.AVX2:

@@ -74,10 +74,13 @@ func VectorTable(bodies []*space.Body) ([]byte, error) {
 	f.Var().Id("products").Op("=").Index().Func().Params(productArgs()).ValuesFunc(func(g *jen.Group) {
 		for _, t := range space.ProductTypes {
 			g.Id(space.ProductSymbol(t) + abi.VectorSuffix)
+			g.Id(space.ProductSymbol(t) + abi.WideSuffix)
 		}
 	})
 	for _, t := range space.ProductTypes {
-		f.Func().Id(space.ProductSymbol(t) + abi.VectorSuffix).Params(jen.Id("args").Add(productArgs()))
+		for _, suffix := range []string{abi.VectorSuffix, abi.WideSuffix} {
+			f.Func().Id(space.ProductSymbol(t) + suffix).Params(jen.Id("args").Add(productArgs()))
+		}
 	}
 	for _, b := range bodies {
 		if len(b.Tiles) > 0 {

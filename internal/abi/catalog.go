@@ -15,10 +15,14 @@ const (
 // VectorSuffix turns a kernel's symbol into that of its vector code.
 const VectorSuffix = "_" + AVX2
 
+// WideSuffix is that of MatMul's inner loop for AVX-512.
+const WideSuffix = "_avx512"
+
 // Catalog is the table together with a choice of instruction set.
 type Catalog struct {
 	*Table
-	UseVector bool
+	// UseWide lets MatMul use AVX-512.
+	UseVector, UseWide bool
 	// CacheBytes is the size of the last-level cache.
 	CacheBytes int
 }
@@ -48,6 +52,14 @@ func (c Catalog) ISA() string {
 		return AVX2
 	}
 	return Generic
+}
+
+// Product returns the vector code of MatMul's inner loop, for f32 or f64.
+func (c Catalog) Product(t dtype.Type) func(*ProductArgs) {
+	if c.UseWide {
+		return c.Products[2*t+1]
+	}
+	return c.Products[2*t]
 }
 
 // OpNamed returns the number of an op, or -1.

@@ -73,7 +73,7 @@ func (r *Run) MatMul(dst, a, b *strided.Array) (err error) {
 		p.inner = portableProduct[float64]
 	}
 	if r.catalog.UseVector {
-		p.inner = r.catalog.Products[t]
+		p.inner = r.catalog.Product(t)
 	}
 	// Packing a transposed B is the slowest part of a product with few rows. The transposed product packs only those.
 	flipped := p.b.column != p.size && p.b.row == p.size && 2*p.m <= p.n && p.m <= fewRows
