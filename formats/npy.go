@@ -22,10 +22,16 @@ func (f *File) readNpy() (*ndarray.Array, error) {
 	}
 	asStored := !h.fortran && h.bigEndian == hostIsBigEndian && h.dtype != ndarray.Bool && h.bytes%h.dtype.Size() == 0
 	if f.options.Map && f.handle != nil && !f.gzipped && asStored && int64(h.bytes) < f.size && f.size <= math.MaxInt {
-		// Where mapping fails, reading may still work.
-		if data, err := mapped.Read(f.handle, int(f.size)); err == nil {
+		data, unmapped := mapped.Read(f.handle, int(f.size))
+		if unmapped == nil {
 			return (*ndarray.Array)(strided.Wrap(unsafe.Pointer(&data[h.bytes]), dtype.Type(h.dtype), h.dims).Frozen()), nil
 		}
+		// Where mapping fails, reading may still work.
+		a, err := h.read(r)
+		if err != nil {
+			return nil, fmt.Errorf("%w (mapping it failed too: %w)", err, unmapped)
+		}
+		return a, nil
 	}
 	return h.read(r)
 }

@@ -59,8 +59,8 @@ func TestAMappedArrayNeedsNoMemory(t *testing.T) {
 	if runtime.GOOS != "linux" || ^uint(0)>>32 == 0 {
 		t.Skip("the test needs sparse files and 64 bits")
 	}
-	// The file has 256 GiB, all but its ends a hole.
-	const rows, width, start = 1 << 26, 1 << 10, 128
+	// The file has 4 GiB, all but its ends a hole.
+	const rows, width, start = 1 << 20, 1 << 10, 128
 	path := filepath.Join(t.TempDir(), "huge.npy")
 	handle := expect.Must(os.Create(path))
 	expect.Must(handle.WriteString(npy(1, fmt.Sprintf("%-118s", header("<f4", "False", fmt.Sprint("(", rows, ",", width, ")"))), "")))
@@ -68,7 +68,10 @@ func TestAMappedArrayNeedsNoMemory(t *testing.T) {
 	expect.NoError(t, handle.Close())
 
 	file := expect.Must(formats.Open(path, formats.Options{Map: true}))
-	a := expect.Must(file.Array(""))
+	var a *ndarray.Array
+	if bytes := allocated(func() { a = expect.Must(file.Array("")) }); bytes > 1<<20 {
+		t.Errorf("opening the array allocated %d bytes", bytes)
+	}
 	expect.NoError(t, file.Close())
 	if last := expect.Must(ndarray.At[float32](a, rows-1, width-1)); last != 1 || !a.IsReadOnly() {
 		t.Errorf("the last element is %v, and read-only is %v", last, a.IsReadOnly())
