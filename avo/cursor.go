@@ -10,11 +10,8 @@ import (
 	"github.com/edgewise/edgewise/internal/expr"
 )
 
-const (
-	cacheLine = 64
-	// wholeRun stands for a number of bytes that is known only at run time.
-	wholeRun = -1
-)
+// wholeRun stands for a number of bytes that is known only at run time.
+const wholeRun = -1
 
 // cursor follows one array from edge to edge.
 type cursor struct {
@@ -61,11 +58,11 @@ func (k *kernel) setUpCursor(c *cursor, perEdge bool) {
 // given number of bytes from a later one.
 func (k *kernel) seek(c *cursor, bytes int) {
 	if c.Access == abi.Gathered {
-		k.follow(c, c.ahead, k.scratch)
-		k.prefetch(k.scratch, c.Type.Size(), bytes)
+		k.follow(c, c.ahead, 0, k.scratch)
+		k.prefetch(k.PREFETCHT0, c.Type.Size(), bytes)
 	}
 	if c.Access != abi.Sequential {
-		k.follow(c, c.stream, c.row)
+		k.follow(c, c.stream, 0, c.row)
 		k.parkRow(c)
 	}
 }
@@ -82,14 +79,14 @@ func (k *kernel) fetchRow(c *cursor) {
 	}
 }
 
-// follow emits row = base + stream[position]*stride.
-func (k *kernel) follow(c *cursor, stream operand.Op, row reg.GPPhysical) {
+// follow emits row = base + stream[position+lead]*stride.
+func (k *kernel) follow(c *cursor, stream operand.Op, lead int, row reg.GPPhysical) {
 	entries, inRegister := stream.(reg.GPPhysical)
 	if !inRegister {
 		k.MOVQ(stream, row)
 		entries = row
 	}
-	k.loadIndex(k.indexAt(entries, k.position), row)
+	k.loadIndex(k.indexAt(entries, k.position).Offset(lead*k.body.Index.Size()), row)
 	k.IMULQ(c.stride, row)
 	k.ADDQ(c.base, row)
 }
@@ -103,38 +100,6 @@ func (k *kernel) advance(cursors ...*cursor) {
 			k.parkRow(c)
 		}
 	}
-}
-
-// prefetch touches the lines that the tile's Fetch asks for.
-func (k *kernel) prefetch(row reg.GPPhysical, elementSize, bytes int) {
-	if bytes == wholeRun {
-		k.prefetchRun(row, elementSize)
-		return
-	}
-	for offset := 0; offset < bytes; offset += cacheLine {
-		if k.tile.Fetch != abi.FetchEnds || offset == 0 || offset+cacheLine >= bytes {
-			k.PREFETCHT0(operand.Mem{Base: row, Disp: offset})
-		}
-	}
-	switch {
-	case bytes == elementSize || k.tile.Fetch != abi.FetchAll:
-	case k.overlaps():
-		k.PREFETCHT0(columns{first: k.tile.Lanes - 1, index: k.lastColumn}.in(row, elementSize))
-	default:
-		k.PREFETCHT0(operand.Mem{Base: row, Disp: bytes - 1})
-	}
-}
-
-func (k *kernel) prefetchRun(row reg.GPPhysical, elementSize int) {
-	line, at := k.newLabel("prefetch"), columns{index: k.run.column}
-	k.MOVQ(k.run.start, k.run.column)
-	k.place(line)
-	k.PREFETCHT0(at.in(row, elementSize))
-	k.ADDQ(operand.Imm(uint64(cacheLine/elementSize)), k.run.column)
-	k.CMPQ(k.run.column, k.run.stop)
-	k.JLT(line)
-	k.MOVQ(k.run.stop, k.run.column)
-	k.PREFETCHT0(at.in(row, elementSize).Offset(-1))
 }
 
 // inputBytes returns how much of a row of input i the tile reads.

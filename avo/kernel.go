@@ -31,6 +31,8 @@ type kernel struct {
 	pinned map[constant]reg.VecPhysical
 	wanted []constant
 	labels map[string]int
+	// rarely holds the emitters of paths that belong after the return.
+	rarely []func()
 }
 
 // newKernel writes the set-up that all tiles share.

@@ -32,11 +32,10 @@ func (k *kernel) mapLoop() {
 	k.seek(k.outputs[0], k.resultBytes())
 	k.step(tile)
 	next := k.newLabel("next")
-	rarely := k.storeStates(tile, next)
+	k.storeStates(tile, next)
 	k.advance(k.outputs...)
 	k.nextEdge(edge)
 	k.leave()
-	rarely()
 }
 
 // foldLoop emits
@@ -55,6 +54,7 @@ func (k *kernel) foldLoop() {
 		empty, modes     = k.newLabel("empty"), k.newLabel("modes")
 		average          = k.newLabel("average")
 		tile, isSum      = k.takeStates(), k.body.Fold == abi.FoldSum
+		resumes          = k.body.Fold.Resumes()
 	)
 	k.place(row)
 	k.loadIndex(operand.Mem{Base: k.ends}, k.end)
@@ -62,6 +62,8 @@ func (k *kernel) foldLoop() {
 	k.JEQ(empty)
 	if isSum {
 		k.jumpIfMode(abi.Resume|abi.Average, modes)
+	} else if resumes {
+		k.jumpIfMode(abi.Resume, modes)
 	}
 	k.place(start)
 	k.VMOVUPS(k.number(k.body.Identity), tile[0][0])
@@ -71,32 +73,33 @@ func (k *kernel) foldLoop() {
 		k.jumpIfMode(abi.Average, average)
 	}
 	k.place(store)
-	rarely := k.storeStates(tile, next)
+	k.storeStates(tile, next)
 	k.advance(k.outputs...)
 	k.ADDQ(operand.Imm(uint64(k.body.Index.Size())), k.ends)
 	k.CMPQ(k.ends, k.endsLimit)
 	k.JNE(row)
 	k.leave()
-	rarely()
 
 	k.place(empty)
-	if isSum {
+	if resumes {
 		k.jumpIfMode(abi.Resume, next)
 	}
 	k.float.broadcast(k.arg(k.float.fill), tile[0][0])
 	k.spread(tile)
 	k.JMP(store)
 
-	if isSum {
-		k.place(modes)
+	if !resumes {
+		return
+	}
+	if k.place(modes); isSum {
 		k.noteDegree(tile[0][0])
 		k.TESTB(operand.Imm(uint64(abi.Resume)), k.arg(argMode))
 		k.JEQ(start)
-		for i, at := range k.resultColumns() {
-			k.load(k.outputs[0].row, k.body.Wide(), at, tile[i][0])
-		}
-		k.JMP(edge)
-
+	}
+	for i, at := range k.resultColumns() {
+		k.load(k.outputs[0].row, k.body.Wide(), at, tile[i][0])
+	}
+	if k.JMP(edge); isSum {
 		k.place(average)
 		for _, sum := range tile {
 			k.float.div(k.degree, sum[0], sum[0])
@@ -122,6 +125,7 @@ func (k *kernel) foldEdges(tile states, edge operand.LabelRef) {
 
 // step updates the whole tile with the edge at the current position.
 func (k *kernel) step(tile states) {
+	k.relay()
 	for i, input := range k.inputs {
 		k.seek(input, k.inputBytes(i))
 	}
@@ -155,26 +159,24 @@ func (k *kernel) spread(tile states) {
 	}
 }
 
-// storeStates writes the tile and goes on at next. The returned function emits
-// the stores that bypass the cache, for the caller to place out of the way.
-func (k *kernel) storeStates(tile states, next operand.LabelRef) (rarely func()) {
+// storeStates writes the tile and goes on at next.
+func (k *kernel) storeStates(tile states, next operand.LabelRef) {
 	t, columns := k.body.Output.Type, k.resultColumns()
 	var results []reg.VecPhysical
 	for _, registers := range tile {
 		results = append(results, registers[0])
 	}
 	k.narrow(results, t)
-	rarely = func() {}
 	if k.body.Bypasses && k.tile.Lanes == k.float.lanes && (k.tile.Vectors == 1 || k.resultBytes()%cacheLine == 0) {
 		bypass := k.newLabel("bypass")
 		k.jumpIfMode(abi.Bypass, bypass)
-		rarely = func() {
+		k.rarely = append(k.rarely, func() {
 			k.place(bypass)
 			for i, at := range columns {
 				k.VMOVNTPS(k.part(tile[i][0], at.lanes*t.Size()), at.in(k.outputs[0].row, t.Size()))
 			}
 			k.JMP(next)
-		}
+		})
 	}
 	for s, output := range k.outputs {
 		for i, at := range columns {
@@ -182,7 +184,6 @@ func (k *kernel) storeStates(tile states, next operand.LabelRef) (rarely func())
 		}
 	}
 	k.place(next)
-	return rarely
 }
 
 // noteDegree leaves the row's number of edges on the stack, where the widest
@@ -203,7 +204,12 @@ func (k *kernel) jumpIfMode(mode abi.Mode, target operand.LabelRef) {
 
 func (k *kernel) zero(r reg.VecPhysical) { k.VXORPS(r.AsX(), r.AsX(), r.AsX()) }
 
+// leave returns, and follows that with the rare paths.
 func (k *kernel) leave() {
 	k.VZEROUPPER()
 	k.RET()
+	for _, emit := range k.rarely {
+		emit()
+	}
+	k.rarely = nil
 }

@@ -4,34 +4,35 @@ import (
 	"sync"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/edgewise/edgewise/internal/abi"
 )
 
 // processor is what the planner knows about the CPU.
 type processor struct {
 	runsVectorCode, runsAVX512 bool
-	// cacheBytes is the size of the last-level cache.
-	cacheBytes int
+	caches                     abi.Caches
 }
 
 // detect runs on first use, because CPUID is slow in a virtual machine.
 var detect = sync.OnceValue(func() processor {
-	const f16c, usualCache = 1 << 29, 16 << 20
-	p := processor{cacheBytes: usualCache}
+	const f16c = 1 << 29
+	p := processor{caches: abi.Caches{Second: 512 << 10, Last: 16 << 20}}
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return p
 	}
 	_, _, features := cpuid(1, 0)
 	p.runsVectorCode, p.runsAVX512 = features&f16c != 0, cpu.X86.HasAVX512F
-	if size := largestCache(); size > 0 {
-		p.cacheBytes = size
+	if caches := listCaches(); caches.Second > 0 {
+		p.caches = caches
 	}
 	return p
 })
 
-// largestCache reads the list of caches, which Intel and AMD give in one format under different leaves.
-func largestCache() (largest int) {
-	const extended, mostCaches = 0x8000_0000, 8
-	for _, leaf := range []uint32{4, extended + 0x1d} {
+// listCaches reads the list that Intel and AMD give in one format under different leaves.
+func listCaches() (c abi.Caches) {
+	const intel, extended, mostCaches = 4, 0x8000_0000, 8
+	for _, leaf := range []uint32{intel, extended + 0x1d} {
 		if last, _, _ := cpuid(leaf&extended, 0); leaf > last {
 			continue
 		}
@@ -41,8 +42,12 @@ func largestCache() (largest int) {
 				break
 			}
 			ways, partitions, line := geometry>>22+1, geometry>>12&0x3ff+1, geometry&0xfff+1
-			largest = max(largest, int(ways*partitions*line)*int(sets+1))
+			bytes := int(ways*partitions*line) * int(sets+1)
+			if level := kind >> 5 & 7; level == 2 {
+				c.Second = bytes
+			}
+			c.Last, c.Distant = max(c.Last, bytes), leaf == intel
 		}
 	}
-	return largest
+	return c
 }

@@ -73,7 +73,11 @@ func (b *bench) array(t dtype.Type, width int, stream unsafe.Pointer) abi.Operan
 // run returns what the kernel writes for the given number of runs, and the second state's bytes.
 func (b *bench) run(k *abi.Kernel, vector abi.Func, wide bool, args abi.Args, runs int) (out []float64, second []byte) {
 	b.rng, b.used = rand.New(rand.NewPCG(uint64(args.Length), 1)), 0
-	stream := b.indices(wide, 3, 0, 2, 1)
+	rows := []int{3, 0, 2, 1}
+	if args.Mode&abi.Relay != 0 {
+		rows = append(rows, make([]int, abi.RelayLead)...)
+	}
+	stream := b.indices(wide, rows...)
 	runWidth := func(p abi.Port) int {
 		if p.Uniform {
 			return 1
@@ -147,7 +151,7 @@ func TestEveryVectorLoopMatchesPortableCode(t *testing.T) {
 		for shape, tile := range k.Tiles {
 			for _, length := range lengths(k, tile) {
 				args := abi.Args{Rows: positions, Tile: shape, Length: length, Width: length, Fill32: 7, Fill64: 7}
-				for i, mode := range []abi.Mode{0, abi.Average, abi.Resume} {
+				for i, mode := range []abi.Mode{0, abi.Average, abi.Resume | abi.Relay} {
 					args.Mode, b.atEnd = mode, i != 1
 					want, wantSecond := b.run(k, nil, isWide[uint16(number)], args, tile.Runs())
 					got, second := b.run(k, catalog.Vector[number], isWide[uint16(number)], args, tile.Runs())

@@ -16,7 +16,7 @@ import (
 // The environment variable EDGEWISE_ISA=generic forces the portable code, and avx2 keeps MatMul from AVX-512.
 func Catalog() (abi.Catalog, error) {
 	cpu := detect()
-	catalog := abi.Catalog{Table: &generated.Table, UseVector: cpu.runsVectorCode, CacheBytes: cpu.cacheBytes}
+	catalog := abi.Catalog{Table: &generated.Table, UseVector: cpu.runsVectorCode, Caches: cpu.caches}
 	switch isa := os.Getenv("EDGEWISE_ISA"); isa {
 	case "":
 		catalog.UseWide = cpu.runsAVX512

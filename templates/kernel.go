@@ -48,9 +48,12 @@ func (k kernel) foldLoop(g *jen.Group) {
 		for i := range k.Steps {
 			k.declareState(g, i, jen.Id("row"))
 		}
-		if k.Fold == abi.FoldSum {
+		switch {
+		case k.Fold == abi.FoldSum:
 			g.Add(fromABI("StartSum")).Call(jen.Id("args"), out, edges)
-		} else {
+		case k.Fold.Resumes():
+			g.Add(fromABI("StartOrResume")).Call(jen.Id("args"), out, k.number(k.Identity), edges)
+		default:
 			g.Add(fromABI("Start")).Call(jen.Id("args"), out, k.number(k.Identity), edges)
 		}
 		if len(k.Steps) > 1 {

@@ -19,7 +19,7 @@ type Args struct {
 	Begin, Rows int
 	// Ends points at Rows indices: the position where each row of a fold ends.
 	Ends unsafe.Pointer
-	// Ahead is how far to prefetch. Streams must reach that far past the last position.
+	// Ahead is how far to prefetch. Streams must reach that far past the last position, and with Relay by RelayLead more.
 	Ahead int
 
 	// Tile selects one of Kernel.Tiles. Portable kernels ignore it.
@@ -53,11 +53,16 @@ type Mode int
 
 // The modes are bits.
 const (
-	// Resume starts a sum from the output's contents, not from zero.
+	// Resume starts a row from the output's contents, not from the fold's identity.
 	Resume Mode = 1 << iota
 	// Average divides a sum by its number of edges.
 	Average
 	// Bypass writes past the caches. The tile must fill whole cache lines. Other
 	// threads see the rows after the writer's next atomic operation.
 	Bypass
+	// Relay also prefetches rows into the second-level cache, from further ahead.
+	Relay
 )
+
+// RelayLead is how many positions further.
+const RelayLead = 40

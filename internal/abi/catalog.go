@@ -23,8 +23,15 @@ type Catalog struct {
 	*Table
 	// UseWide lets MatMul use AVX-512.
 	UseVector, UseWide bool
-	// CacheBytes is the size of the last-level cache.
-	CacheBytes int
+	Caches             Caches
+}
+
+// Caches describes the CPU's.
+type Caches struct {
+	// Second and Last are the bytes of those levels.
+	Second, Last int
+	// Distant is true if the last level is slow, and the second can await more lines than the first, as on Intel's.
+	Distant bool
 }
 
 // Code is a kernel that is ready to call.

@@ -19,9 +19,9 @@ type Kernel struct {
 	Output Port
 	// Tiles lists the shapes for which the vector code has a loop. It is empty if there is no vector code.
 	Tiles []Tile
-	// Bypasses is true if the vector code honours Bypass.
-	Bypasses bool
-	Portable Func
+	// Bypasses and Relays are true if the vector code honours those modes.
+	Bypasses, Relays bool
+	Portable         Func
 }
 
 // NextTile picks the smallest tile that takes all the remaining columns of a
@@ -86,6 +86,9 @@ const (
 	// FoldProdOthers also keeps the product of all factors but a zero one.
 	FoldProdOthers
 )
+
+// Resumes reports whether kernels with this fold honour Resume.
+func (f Fold) Resumes() bool { return f == FoldSum || f == FoldMax || f == FoldMin }
 
 // Tile is the shape of the registers in which a vector loop holds its result.
 //

@@ -50,13 +50,20 @@ func Set[T Lane](state []T, value T) {
 	}
 }
 
-// StartSum is Start for a sum. Its identity is -0, which unlike +0 changes no value.
+// StartOrResume is Start for a fold that resumes.
+//
+//go:noinline
+func StartOrResume[T Wide](args *Args, state []T, identity T, edges int) {
+	if args.Mode&Resume == 0 {
+		Start(args, state, identity, edges)
+	}
+}
+
+// StartSum is that for a sum. Its identity is -0, which unlike +0 changes no value.
 //
 //go:noinline
 func StartSum[T Wide](args *Args, sum []T, edges int) {
-	if args.Mode&Resume == 0 {
-		Start(args, sum, T(math.Copysign(0, -1)), edges)
-	}
+	StartOrResume(args, sum, T(math.Copysign(0, -1)), edges)
 }
 
 // FinishSum turns a sum into a mean if the mode asks for it.

@@ -126,7 +126,7 @@ func (m *mapping) execute() error {
 	tasks := ceilDiv(m.dims[0], m.taskColumns) * ceilDiv(m.dims[1], m.taskRows) * strided.Product(m.dims[2:m.rank])
 
 	// A large output that is not also read goes past the cache.
-	if m.dims[0] == elements && elements >= m.run.catalog.CacheBytes/2/m.sizes[out] &&
+	if m.dims[0] == elements && elements >= m.run.catalog.Caches.Last/2/m.sizes[out] &&
 		uintptr(m.bases[out])%memory.Alignment == 0 && m.bases[out] != m.bases[lhs] && m.bases[out] != m.bases[rhs] {
 		m.mode = abi.Bypass
 	}

@@ -10,21 +10,21 @@ import (
 	"github.com/edgewise/edgewise/internal/tiling"
 )
 
-// The choices in this file depend on the size of the last-level cache. None changes a result's bits.
+// The choices in this file depend on the sizes of the caches. None changes a result's bits.
 
-// These are sixteenths of the cache. An array within slabShare stays in it
-// beside the indices and the output, and one beyond spillShare does not.
-const slabShare, spillShare, wholeCache = 6, 7, 16
+// These are sixteenths of the last level. An array within slabShare stays in it beside the indices
+// and the output, and one beyond spillShare does not. From relayShare on, enough rows miss it to relay them.
+const relayShare, slabShare, spillShare, wholeCache = 5, 6, 7, 16
 
 func (e *env) fits(rows, rowBytes, share int) bool {
-	return rows <= e.catalog.CacheBytes/wholeCache*share/max(rowBytes, 1)
+	return rows <= e.catalog.Caches.Last/wholeCache*share/max(rowBytes, 1)
 }
 
 // isTunable reports whether the pass folds whole rows, of a cache line or more, and will run again.
 func (p *pass) isTunable() bool {
 	main := p.main
 	return !p.once && main.code.Vector && !main.code.Output.Uniform && !p.resultsPerEdge() &&
-		main.runs == 1 && main.length == p.width && p.width*p.wide.Size() >= memory.Alignment
+		len(main.cover.offsets) == 1 && main.cover.length == p.width && p.width*p.wide.Size() >= memory.Alignment
 }
 
 // linesUp reports whether to gather the input in a pass of its own.
@@ -35,7 +35,7 @@ func (p *pass) linesUp(in input) bool {
 // slabBytes returns the width of the slabs in which to gather the source, or 0 if they would not pay.
 func (p *pass) slabBytes(source input) int {
 	// Packing pays if each row is gathered often enough. At the lower bound it
-	// only does for an array beyond the cache, whose results need no unpacking.
+	// only does for an array beyond a fast cache, whose results need no unpacking.
 	const leastReuse, ampleReuse = 8, 20
 	rows := source.height
 	switch {
@@ -43,7 +43,7 @@ func (p *pass) slabBytes(source input) int {
 		return 0
 	case p.fits(rows, source.rowBytes(), spillShare) || p.rows.Positions()/leastReuse < rows || isLocal(source.rows, rows):
 		return 0
-	case p.rows.Positions()/ampleReuse < rows && (p.fits(rows, source.rowBytes(), wholeCache) || source.rowBytes()%memory.Alignment != 0):
+	case p.rows.Positions()/ampleReuse < rows && (p.catalog.Caches.Distant || p.fits(rows, source.rowBytes(), wholeCache) || source.rowBytes()%memory.Alignment != 0):
 		return 0
 	}
 	// Every sweep reads the other inputs again, so they must be scalars.
@@ -73,6 +73,52 @@ func isLocal(stream index.List, rows int) bool {
 		}
 	}
 	return near > samples/2
+}
+
+// gathersFromMemory reports whether the step's rows are beyond the caches, on a CPU that gains by relaying them.
+func (s *step) gathersFromMemory() bool {
+	for i, port := range s.code.Inputs {
+		if in := s.inputs[i]; port.Access == abi.Gathered && !port.Uniform && !s.pass.fits(in.height, in.rowBytes(), relayShare) {
+			return s.pass.catalog.Caches.Distant
+		}
+	}
+	return false
+}
+
+// blockRows returns how many of the source's rows to gather from at a time, or 0 if blocks would not pay.
+func (p *pass) blockRows(source input) int {
+	rows := p.blockRowsOf(source.height, max(source.stride, source.rowBytes()))
+	if rows == 0 || p.once || !p.main.code.Vector || source.access != abi.Gathered || isLocal(source.rows, source.height) {
+		return 0
+	}
+	// Another wide input would push the block out again.
+	for _, in := range p.main.inputs {
+		if in.buffer != source.buffer && in.access != abi.Ordered && in.rowBytes() >= memory.Alignment {
+			return 0
+		}
+	}
+	return rows
+}
+
+// blockRowsOf shares out an array in blocks that fill half the second-level cache, if the graph is dense enough.
+func (p *pass) blockRowsOf(height, rowBytes int) int {
+	// Each block visits every row of the output. That pays sooner where the last level is slow.
+	leastEdgesPerVisit, visited := 16, p.rows.Rows
+	if p.catalog.Caches.Distant {
+		leastEdgesPerVisit = 6
+	}
+	if p.resultsPerEdge() {
+		visited = p.graph.Count(abi.Dst)
+	}
+	most := p.catalog.Caches.Second / 2 / max(rowBytes, 1)
+	if rowBytes < memory.Alignment || most == 0 || height <= 2*most {
+		return 0
+	}
+	blocks := (height + most - 1) / most
+	if p.rows.Positions()/blocks/leastEdgesPerVisit < max(visited, 1) {
+		return 0
+	}
+	return (height + blocks - 1) / blocks
 }
 
 // leastFetch returns how little a call may prefetch, for the arrays now bound.
@@ -108,7 +154,7 @@ func (s *step) floods(out *buffer, cacheShare int) bool {
 			return false
 		}
 	}
-	return s.code.Vector && out.copies == nil && rows*out.stride >= p.catalog.CacheBytes/cacheShare
+	return s.code.Vector && out.copies == nil && rows*out.stride >= p.catalog.Caches.Last/cacheShare
 }
 
 func (s *step) canBypass(out *buffer) bool {

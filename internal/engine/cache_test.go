@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/edgewise/edgewise/internal/abi"
@@ -29,15 +30,17 @@ func random(t *testing.T, seed uint64, data dtype.Type, dims ...int) *strided.Ar
 }
 
 // results runs forward, backward and accumulating backward, and notes the routes that they took.
-func results(t *testing.T, g *topology.Graph, reducer abi.Reducer, operands []Operand, cacheBytes int, taken map[string]bool) (all []byte) {
+func results(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, caches abi.Caches, taken map[string]bool) (all []byte) {
 	x := operands[0].Array
-	plan, err := NewReduce(g, []string{"copy_lhs", "mul"}[len(operands)-1], reducer, operands, Options{Threads: 2, cacheBytes: cacheBytes})
+	plan, err := NewReduce(g, op, reducer, operands, Options{Threads: 2, caches: caches})
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, dims := plan.Output()
 	out, gradOut, grads := random(t, 1, x.Type(), dims...), random(t, 2, x.Type(), dims...), make([]*strided.Array, len(operands))
-	grads[0] = random(t, 3, x.Type(), x.Dims()...)
+	for i, o := range operands {
+		grads[i] = random(t, 3, x.Type(), o.Array.Dims()...)
+	}
 	for _, err := range []error{
 		plan.Forward(t.Context(), out, nil), plan.Backward(t.Context(), gradOut, grads, false), plan.Backward(t.Context(), gradOut, grads, true),
 	} {
@@ -46,27 +49,59 @@ func results(t *testing.T, g *topology.Graph, reducer abi.Reducer, operands []Op
 		}
 	}
 	r := plan.op.(*reduction)
-	for _, used := range []runner{r.plain, r.sides[0].gradient} {
-		if l, is := used.(*linedUp); is {
-			taken["lined up"], used = true, l.sweep
-		}
-		switch used := used.(type) {
-		case *slabs:
-			taken[fmt.Sprint("slabs of ", used.slab.stride)] = true
-			taken["unpacked"] = taken["unpacked"] || used.results != nil && used.whole.width%used.columns != 0
-		case *pass:
-			taken["poured"] = taken["poured"] || used.route == poured
-			taken["bypassed"] = taken["bypassed"] || used.bypass != 0
-		}
+	noteRoutes(r.plain, taken)
+	for i, s := range r.sides {
+		noteRoutes(s.gradient, taken)
+		all = append(all, grads[i].Bytes()...)
 	}
-	return append(out.Bytes(), grads[0].Bytes()...)
+	return append(all, out.Bytes()...)
 }
 
-// A tiny cache makes the planner treat a small graph as it does a large one.
-func TestCacheSizeChangesNoBits(t *testing.T) {
+func noteRoutes(used runner, taken map[string]bool) {
+	note := func(route string, is bool) { taken[route] = taken[route] || is }
+	switch used := used.(type) {
+	case *linedUp:
+		note("lined up", true)
+		noteRoutes(used.sweep, taken)
+	case *slabs:
+		note(fmt.Sprint("slabs of ", used.slab.stride), true)
+		note("unpacked", used.results != nil && used.whole.width%used.columns != 0)
+		_, blocked := used.sweep.(*blocks)
+		note("blocks of slabs", blocked)
+	case *blocks:
+		note(fmt.Sprint("blocks of fold ", used.whole.main.code.Fold), true)
+		note("blocks of heads", len(used.whole.main.cover.offsets) > 1)
+		note("blocks of a mean", used.average != nil)
+		note("blocks beside a hub", used.rest != nil && used.rest.split.Pieces > 0)
+		_, lined := used.sweeps[0].(*linedUp)
+		note("blocks lined up", lined)
+	case *pass:
+		note("poured", used.route == poured)
+		note("bypassed", used.bypass != 0)
+		_, mode := used.main.reach.Within(edges)
+		note("relayed", mode == abi.Relay)
+	}
+}
+
+func needVectorCode(t *testing.T) {
 	if catalog, err := runtime.Catalog(); err != nil || !catalog.UseVector {
 		t.Skip("only the vector code plans for the cache")
 	}
+}
+
+func checkTaken(t *testing.T, taken map[string]bool, routes ...string) {
+	for _, route := range routes {
+		if !taken[route] {
+			t.Errorf("no case was %s", route)
+		}
+	}
+}
+
+var ample = abi.Caches{Second: 1 << 30, Last: 1 << 30}
+
+// A tiny cache makes the planner treat a small graph as it does a large one.
+func TestCacheSizeChangesNoBits(t *testing.T) {
+	needVectorCode(t)
 	rng := rand.New(rand.NewPCG(1, 1))
 	src := index.Build(edges, false, func(int) int { return rng.IntN(nodes) })
 	dst := index.Build(edges, false, func(edge int) int { return edge % 2 * rng.IntN(nodes-1) }) // Node 0 is a hub.
@@ -77,19 +112,69 @@ func TestCacheSizeChangesNoBits(t *testing.T) {
 			operands := []Operand{{Array: random(t, 4, data, nodes, width)}, {Array: random(t, 5, data, edges), Target: abi.Edge}}
 			for i, reducer := range []abi.Reducer{abi.Sum, abi.Mean, abi.Max, abi.None} {
 				used := operands[:1+(i+width)%2]
-				want := results(t, g, reducer, used, 1<<30, map[string]bool{})
-				for _, cacheBytes := range []int{nodes * 32, nodes * 180, nodes * 350, nodes * 700} {
-					if !bytes.Equal(results(t, g, reducer, used, cacheBytes, taken), want) {
-						t.Errorf("%v, width %d, %v of %d operands: a cache of %d bytes changes the result", data, width, reducer, len(used), cacheBytes)
+				op := []string{"copy_lhs", "mul"}[len(used)-1]
+				want := results(t, g, op, reducer, used, ample, map[string]bool{})
+				for _, caches := range []abi.Caches{{Last: nodes * 32}, {Last: nodes * 180}, {Last: nodes * 350}, {Last: nodes * 700}, {Last: nodes, Distant: true}} {
+					if !bytes.Equal(results(t, g, op, reducer, used, caches, taken), want) {
+						t.Errorf("%v, width %d, %v of %d operands: the caches %+v change the result", data, width, reducer, len(used), caches)
 					}
 				}
 			}
 		}
 	}
-	for _, route := range []string{"slabs of 64", "slabs of 128", "slabs of 256", "unpacked", "lined up", "poured", "bypassed"} {
-		if !taken[route] {
-			t.Errorf("no case was %s", route)
+	checkTaken(t, taken, "slabs of 64", "slabs of 128", "slabs of 256", "unpacked", "lined up", "poured", "bypassed", "relayed")
+}
+
+// denseGraph has rows that mostly ascend, a hub, and rows without edges.
+func denseGraph(wide bool) *topology.Graph {
+	rng := rand.New(rand.NewPCG(3, 3))
+	var src, dst []int
+	for v := range nodes {
+		row := make([]int, max(v%7*20, map[int]int{5: 5000}[v]))
+		for i := range row {
+			row[i] = rng.IntN(nodes - 1)
 		}
+		if slices.Sort(row); v%3 == 0 && len(row) > 0 {
+			row = append(row, v)
+		}
+		src, dst = append(src, row...), append(dst, slices.Repeat([]int{v}, len(row))...)
+	}
+	list := func(values []int) index.List {
+		return index.Build(len(values), wide, func(i int) int { return values[i] })
+	}
+	return topology.New(nodes, nodes, list(src), list(dst), false)
+}
+
+func TestBlocksChangeNoBits(t *testing.T) {
+	needVectorCode(t)
+	taken := map[string]bool{}
+	for i, data := range dtype.Floats {
+		g := denseGraph(i >= 2)
+		for _, row := range [][]int{{41}, {64}, {275}, {8, 16}}[i%2*2:][:2] {
+			x := Operand{Array: random(t, 4, data, append([]int{nodes}, row...)...)}
+			y := Operand{Array: random(t, 5, data, x.Array.Dims()...), Target: abi.Dst}
+			w := Operand{Array: random(t, 6, data, slices.Concat([]int{g.Count(abi.Edge)}, row[:len(row)-1], []int{1})...), Target: abi.Edge}
+			for _, c := range []struct {
+				op       string
+				reducer  abi.Reducer
+				operands []Operand
+			}{
+				{"copy_lhs", abi.Mean, []Operand{x}}, {"copy_lhs", abi.Max, []Operand{x}}, {"sub", abi.Min, []Operand{x, y}},
+				{"mul", abi.Sum, []Operand{x, w}}, {"mul", abi.Prod, []Operand{x, w}}, {"dot", abi.None, []Operand{x, y}},
+			} {
+				want := results(t, g, c.op, c.reducer, c.operands, ample, map[string]bool{})
+				for _, second := range []int{nodes * 60, nodes * 200} {
+					caches := abi.Caches{Second: second, Last: nodes * 700, Distant: true}
+					if !bytes.Equal(results(t, g, c.op, c.reducer, c.operands, caches, taken), want) {
+						t.Errorf("%v, rows %v, %v of %s: the caches %+v change the result", data, row, c.reducer, c.op, caches)
+					}
+				}
+			}
+		}
+	}
+	checkTaken(t, taken, "blocks of slabs", "blocks of heads", "blocks of a mean", "blocks beside a hub", "blocks lined up")
+	for _, fold := range []abi.Fold{abi.NoFold, abi.FoldSum, abi.FoldMax, abi.FoldMin} {
+		checkTaken(t, taken, fmt.Sprint("blocks of fold ", fold))
 	}
 }
 

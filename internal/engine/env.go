@@ -70,7 +70,7 @@ func newEnv(g *topology.Graph, data dtype.Type, opts Options) (*env, error) {
 	}
 	var err error
 	e.catalog, err = runtime.Catalog()
-	e.catalog.CacheBytes = cmp.Or(opts.cacheBytes, e.catalog.CacheBytes)
+	e.catalog.Caches = cmp.Or(opts.caches, e.catalog.Caches)
 	return e, err
 }
 

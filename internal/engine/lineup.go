@@ -23,6 +23,16 @@ func (l *linedUp) run(ctx context.Context, out *buffer, accumulate bool) error {
 
 // tuned returns the fastest runner for the pass. All give its bits.
 func (p *pass) tuned() runner {
+	if b := p.inBlocks(); b != nil {
+		return b
+	}
+	return p.linedUp((*pass).inSlabs)
+}
+
+func (p *pass) itself() runner { return p }
+
+// linedUp returns the pass, further tuned as given, after any copies that pay.
+func (p *pass) linedUp(tune func(*pass) runner) runner {
 	l, given := &linedUp{}, roles{}
 	for i, in := range p.main.inputs {
 		if p.linesUp(in) {
@@ -36,9 +46,9 @@ func (p *pass) tuned() runner {
 		given[p.main.code.Roles[i]] = in
 	}
 	if len(l.copies) == 0 {
-		return p.inSlabs()
+		return tune(p)
 	}
 	p.steps = nil
-	l.sweep = p.compute(p.variants, oneRun(p.width), p.width, given).inSlabs()
+	l.sweep = tune(p.compute(p.variants, oneRun(p.width), p.width, given))
 	return l
 }

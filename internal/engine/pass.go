@@ -29,6 +29,8 @@ type pass struct {
 	variants []abi.Code
 	mode     abi.Mode
 	fill     float64
+	// inPart is true if other passes go on with the same output, which must therefore stay in the cache.
+	inPart bool
 	// saved holds the whole-graph homes of the fold's states, where they are kept.
 	saved [2]*buffer
 	// partials holds the states of each piece of a hub.

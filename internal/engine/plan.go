@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/edgewise/edgewise/internal/abi"
 	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/index"
 	"github.com/edgewise/edgewise/internal/strided"
@@ -40,8 +41,8 @@ type Options struct {
 	DerivativesOnly bool
 	Primal          *Plan
 
-	// cacheBytes lets tests take the paths for large graphs on small ones.
-	cacheBytes int
+	// caches lets tests take the paths for large graphs on small ones.
+	caches abi.Caches
 }
 
 // operation computes on the arrays that a plan's slots hold.

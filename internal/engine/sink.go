@@ -98,7 +98,7 @@ func (p *pass) aim(out *buffer, accumulate bool) error {
 
 func (p *pass) chooseShortRoute() {
 	switch p.route = direct; {
-	case !p.main.floods(p.out, bypassShare):
+	case p.inPart || !p.main.floods(p.out, bypassShare):
 	case p.main.canBypass(p.out):
 		p.bypass = abi.Bypass
 	case p.main.floods(p.out, pourShare) && p.out.stride == p.out.rowBytes() && p.out.stride > memory.Alignment:

@@ -29,8 +29,9 @@ type slabs struct {
 	packed    *buffer
 	packTiles []tiling.Call
 	// warm reads slab, the current part of packed, into the cache. sweep then gathers from it.
-	warm, sweep *pass
-	slab        buffer
+	warm  *pass
+	sweep runner
+	slab  buffer
 
 	// Where slabs do not fall on the output's cache lines, their results
 	// collect in results, and unpack has a pass for each burst to move them.
@@ -40,14 +41,19 @@ type slabs struct {
 	window buffer
 }
 
-// inSlabs returns the pass itself where slabs would not pay.
-func (p *pass) inSlabs() runner {
-	wide := 0
+// widestGathered returns the number of the input that the cache matters most to.
+func (p *pass) widestGathered() (widest int) {
 	for i, in := range p.main.inputs {
-		if in.width > p.main.inputs[wide].width {
-			wide = i
+		if old := p.main.inputs[widest]; in.access == abi.Gathered && (old.access != abi.Gathered || in.width > old.width) {
+			widest = i
 		}
 	}
+	return widest
+}
+
+// inSlabs returns the pass itself where slabs would not pay.
+func (p *pass) inSlabs() runner {
+	wide := p.widestGathered()
 	source := p.main.inputs[wide]
 	bytes := p.slabBytes(source)
 	if bytes == 0 {
@@ -93,15 +99,14 @@ func (s *slabs) planPacking() (err error) {
 }
 
 func (s *slabs) planSweep(wide int) {
-	p, given := s.whole, roles{}
-	for i, in := range p.main.inputs {
-		if i == wide {
-			in.buffer = &s.slab
-		}
-		given[p.main.code.Roles[i]] = in
+	p, given, source := s.whole, s.whole.main.given(), s.whole.main.inputs[wide]
+	source.buffer = &s.slab
+	given[p.main.code.Roles[wide]] = source
+	sweep := p.newPassCutAt(p.rows, s.slab.stride, p.piece).compute(p.variants, oneRun(s.columns), s.columns, given)
+	sweep.mode, sweep.fill = p.mode, p.fill
+	if s.sweep = sweep.inBlocks(); s.sweep == nil {
+		s.sweep = sweep
 	}
-	s.sweep = p.newPassCutAt(p.rows, s.slab.stride, p.piece).compute(p.variants, oneRun(s.columns), s.columns, given)
-	s.sweep.mode, s.sweep.fill = p.mode, p.fill
 }
 
 // planUnpacking gives the results a sweep of their own, since they are wide and the output may not be.

@@ -42,10 +42,10 @@ type step struct {
 	code   abi.Code
 	inputs []input
 	tiles  []tiling.Call
-	// The tiles cover this many runs of this length.
-	runs, length int
-	// ahead is the distance to prefetch, and streamLength what limits it.
-	ahead, streamLength int
+	cover  runs
+	// streamLength limits the reach.
+	reach        tiling.Reach
+	streamLength int
 	// overRows makes a map take the task's rows for positions.
 	overRows bool
 	scatter  unsafe.Pointer
@@ -61,7 +61,7 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 		}
 		return true
 	})]
-	s := &step{pass: p, code: code, runs: len(r.offsets), length: r.length, streamLength: p.rows.Positions()}
+	s := &step{pass: p, code: code, cover: r, streamLength: p.rows.Positions()}
 	layout := tiling.Runs{Length: r.length, Out: r.offsets}
 	for i, role := range code.Roles {
 		in := given[role]
@@ -74,13 +74,22 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 		s.inputs, layout.In[i] = append(s.inputs, in), in.offsets
 	}
 	if s.tiles = tiling.Cover(code.Kernel, code.Vector, &layout); code.Vector {
-		s.ahead = tiling.Ahead(code.Kernel, s.tiles)
+		s.reach = tiling.NewReach(code.Kernel, s.tiles, s.gathersFromMemory())
 		for i := range s.tiles {
 			s.tiles[i].Prefetch(code.Kernel, s.leastFetch(&s.tiles[i]))
 		}
 	}
 	p.steps = append(p.steps, s)
 	return s
+}
+
+// given returns the inputs by role, for a step like this one.
+func (s *step) given() roles {
+	given := roles{}
+	for i, in := range s.inputs {
+		given[s.code.Roles[i]] = in
+	}
+	return given
 }
 
 // provide allocates what the buffers now bound need. Workers never allocate.
@@ -116,9 +125,11 @@ func (s *step) run(w *worker, t *sched.Task, out, aux *buffer, row int, mode abi
 		auxStart = args.Out[1].Offset + row*aux.stride
 	}
 
+	var relay abi.Mode
+	args.Ahead, relay = s.reach.Within(s.streamLength - t.End)
 	for i := range s.tiles {
 		tile := &s.tiles[i]
-		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|tile.Mode
+		args.Tile, args.Column, args.Width, args.Mode = tile.Shape, tile.Column, tile.Width, mode|relay|tile.Mode
 		for j := range s.inputs {
 			args.In[j].Offset = starts[j] + tile.In[j]
 		}
@@ -133,8 +144,7 @@ func (s *step) into(w *worker, t *sched.Task, out *buffer) { s.run(w, t, out, ni
 // setRange tells the kernel which positions to visit, and reports whether it has anything to write.
 func (s *step) setRange(w *worker, t *sched.Task) bool {
 	args, p := &w.args, s.pass
-	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.length
-	args.Ahead = min(s.ahead, s.streamLength-t.End)
+	args.Begin, args.Rows, args.Length = t.Begin, t.Rows, s.cover.length
 	args.Fill64, args.Fill32 = p.fill, float32(p.fill)
 	switch {
 	case s.overRows:

@@ -33,9 +33,12 @@ func Wrap[T stored](values []T) List {
 }
 
 // Prefix returns the first n entries.
-func (l List) Prefix(n int) List {
+func (l List) Prefix(n int) List { return l.Range(0, n) }
+
+// Range returns the entries from first up to end.
+func (l List) Range(first, end int) List {
 	if l.Wide() {
-		return List{wide: l.wide[:n]}
+		return List{wide: l.wide[first:end]}
 	}
-	return List{narrow: l.narrow[:n]}
+	return List{narrow: l.narrow[first:end]}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/edgewise/edgewise/internal/topology"
 )
 
-// bypassBytes is the size from which an output would push the inputs out of any cache.
-const bypassBytes = 8 << 20
+// From bypassBytes on, an output would push the inputs out of any cache. From relayBytes on, most rows come from memory.
+const bypassBytes, relayBytes = 8 << 20, 32 << 20
 
 // sweep is a pass as a job.
 type sweep struct {
@@ -24,7 +24,7 @@ type sweep struct {
 	piece int
 	main  step
 	in    []abi.Operand
-	ahead int
+	reach tiling.Reach
 	mode  abi.Mode
 	fill  float64
 	// out holds the arrays of the states, and partials the states of each piece of a hub.
@@ -104,7 +104,7 @@ func (s *sweep) chooseKernel(p *Pass) (widest int) {
 		return starts
 	}
 	runs.Out, widest = offsets(p.Out[0]), s.out[0].width
-	aligned := true
+	aligned, gathered := true, 0
 	for i, port := range c.member(&v.Family).Body.Inputs {
 		b := &c.buffers[v.In[i]]
 		rows, _ := s.stream(v.In[i])
@@ -113,9 +113,12 @@ func (s *sweep) chooseKernel(p *Pass) (widest int) {
 		}
 		s.in, runs.In[i], widest = append(s.in, b.operand(0, rows.Pointer(0))), offsets(v.In[i]), max(widest, b.width)
 		aligned = aligned && (port.Uniform || (int(uintptr(b.base))|b.stride|c.width*port.Type.Size())%tiling.Line == 0)
+		if port.Access == abi.Gathered && !port.Uniform {
+			gathered += b.rows * b.stride
+		}
 	}
 	if s.main = c.newStep(&v.Family, &runs); s.main.vector {
-		s.ahead = tiling.Ahead(s.main.body, s.main.calls)
+		s.reach = tiling.NewReach(s.main.body, s.main.calls, gathered >= relayBytes)
 		for i := 0; aligned && i < len(s.main.calls); i++ {
 			s.main.calls[i].Prefetch(s.main.body, abi.FetchLines)
 		}
@@ -149,7 +152,8 @@ func (s *sweep) RunTask(worker, task int) {
 	w, t := &s.workers[worker], &s.split.Tasks[task]
 	args := &w.args
 	copy(args.In[:], s.in)
-	args.Begin, args.Rows, args.Ahead = t.Begin, t.Rows, min(s.ahead, s.rows.Positions()-t.End)
+	ahead, relay := s.reach.Within(s.rows.Positions() - t.End)
+	args.Begin, args.Rows, args.Ahead = t.Begin, t.Rows, ahead
 	args.Ends, args.Fill64, args.Fill32 = s.rows.Offsets.Pointer(t.Row+1), s.fill, float32(s.fill)
 	if t.Piece != sched.Whole {
 		if w.end32, w.end64, args.Ends = int32(t.End), int64(t.End), unsafe.Pointer(&w.end32); s.call.graph.Wide() {
@@ -158,7 +162,7 @@ func (s *sweep) RunTask(worker, task int) {
 		for i := range s.partials {
 			args.Out[i] = s.partials[i].operand(t.Piece, nil)
 		}
-		s.main.run(args, 0)
+		s.main.run(args, relay)
 		return
 	}
 	// A fold writes from its row 0 on, and a map from the row of its first position.
@@ -172,7 +176,7 @@ func (s *sweep) RunTask(worker, task int) {
 	if s.staged {
 		args.Out[0] = w.stage.operand(first-t.Row, nil)
 	}
-	if s.main.run(args, s.mode); s.staged {
+	if s.main.run(args, s.mode|relay); s.staged {
 		s.deliver(w, &w.stage, 0, t.Row, t.Rows)
 	}
 }

@@ -5,11 +5,17 @@ import "github.com/edgewise/edgewise/internal/abi"
 // Line is the size of a cache line.
 const Line = 64
 
-// Ahead returns how many edges ahead the vector code should prefetch: further for narrow rows, which go by faster.
-func Ahead(k *abi.Kernel, calls []Call) int {
+// Reach is how far the vector code prefetches.
+type Reach struct {
+	ahead int
+	relay bool
+}
+
+// NewReach looks further for narrow rows, which go by faster. Rows from memory are relayed, if the kernel can.
+func NewReach(k *abi.Kernel, calls []Call, fromMemory bool) Reach {
 	const usual, mostBytes = 16, 12 << 10
 	if len(calls) == 0 {
-		return 0
+		return Reach{}
 	}
 	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
 	for _, port := range k.Inputs {
@@ -18,7 +24,19 @@ func Ahead(k *abi.Kernel, calls []Call) int {
 		}
 	}
 	bytes = max(bytes, Line)
-	return max(min(usual+usual*Line/bytes, mostBytes/bytes), 2)
+	r := Reach{max(min(usual+usual*Line/bytes, mostBytes/bytes), 2), fromMemory && k.Relays}
+	if r.relay {
+		r.ahead /= 2
+	}
+	return r
+}
+
+// Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
+func (r Reach) Within(positions int) (ahead int, mode abi.Mode) {
+	if r.relay && r.ahead+abi.RelayLead <= positions {
+		mode = abi.Relay
+	}
+	return min(r.ahead, positions), mode
 }
 
 // Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.

@@ -314,7 +314,7 @@ func max_edgeconv_out_go_f32_int32(args *abiArgs) {
 	begin := args.Begin
 	for row, end := range abiEnds[int32](args) {
 		out := abiRow[float32](&args.Out[0], row, args.Length)
-		abiStart(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abiStartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abiRow[float32](&args.In[0], abiLookup[int32](&args.In[0], p), args.Length)
 			b := abiRow[float32](&args.In[1], abiLookup[int32](&args.In[1], p), args.Length)

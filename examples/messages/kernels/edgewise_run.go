@@ -628,8 +628,8 @@ func (b *kit_buffer) operand(row int, stream unsafe.Pointer) abiOperand {
 	return abiOperand{Base: b.base, Offset: row * b.stride, Stride: b.stride, Stream: stream}
 }
 
-// kit_bypassBytes is the size from which an output would push the inputs out of any cache.
-const kit_bypassBytes = 8 << 20
+// From bypassBytes on, an output would push the inputs out of any cache. From relayBytes on, most rows come from memory.
+const kit_bypassBytes, kit_relayBytes = 8 << 20, 32 << 20
 
 // kit_sweep is a pass as a job.
 type kit_sweep struct {
@@ -640,7 +640,7 @@ type kit_sweep struct {
 	piece int
 	main  kit_step
 	in    []abiOperand
-	ahead int
+	reach tilingReach
 	mode  abiMode
 	fill  float64
 	// out holds the arrays of the states, and partials the states of each piece of a hub.
@@ -720,7 +720,7 @@ func (s *kit_sweep) chooseKernel(p *kitPass) (widest int) {
 		return starts
 	}
 	runs.Out, widest = offsets(p.Out[0]), s.out[0].width
-	aligned := true
+	aligned, gathered := true, 0
 	for i, port := range c.member(&v.Family).Body.Inputs {
 		b := &c.buffers[v.In[i]]
 		rows, _ := s.stream(v.In[i])
@@ -729,9 +729,12 @@ func (s *kit_sweep) chooseKernel(p *kitPass) (widest int) {
 		}
 		s.in, runs.In[i], widest = append(s.in, b.operand(0, rows.Pointer(0))), offsets(v.In[i]), max(widest, b.width)
 		aligned = aligned && (port.Uniform || (int(uintptr(b.base))|b.stride|c.width*port.Type.Size())%tilingLine == 0)
+		if port.Access == abiGathered && !port.Uniform {
+			gathered += b.rows * b.stride
+		}
 	}
 	if s.main = c.newStep(&v.Family, &runs); s.main.vector {
-		s.ahead = tilingAhead(s.main.body, s.main.calls)
+		s.reach = tilingNewReach(s.main.body, s.main.calls, gathered >= kit_relayBytes)
 		for i := 0; aligned && i < len(s.main.calls); i++ {
 			s.main.calls[i].Prefetch(s.main.body, abiFetchLines)
 		}
@@ -765,7 +768,8 @@ func (s *kit_sweep) RunTask(kit_worker, task int) {
 	w, t := &s.workers[kit_worker], &s.split.Tasks[task]
 	args := &w.args
 	copy(args.In[:], s.in)
-	args.Begin, args.Rows, args.Ahead = t.Begin, t.Rows, min(s.ahead, s.rows.Positions()-t.End)
+	ahead, relay := s.reach.Within(s.rows.Positions() - t.End)
+	args.Begin, args.Rows, args.Ahead = t.Begin, t.Rows, ahead
 	args.Ends, args.Fill64, args.Fill32 = s.rows.Offsets.Pointer(t.Row+1), s.fill, float32(s.fill)
 	if t.Piece != schedWhole {
 		if w.end32, w.end64, args.Ends = int32(t.End), int64(t.End), unsafe.Pointer(&w.end32); s.call.graph.Wide() {
@@ -774,7 +778,7 @@ func (s *kit_sweep) RunTask(kit_worker, task int) {
 		for i := range s.partials {
 			args.Out[i] = s.partials[i].operand(t.Piece, nil)
 		}
-		s.main.run(args, 0)
+		s.main.run(args, relay)
 		return
 	}
 	// A fold writes from its row 0 on, and a map from the row of its first position.
@@ -788,7 +792,7 @@ func (s *kit_sweep) RunTask(kit_worker, task int) {
 	if s.staged {
 		args.Out[0] = w.stage.operand(first-t.Row, nil)
 	}
-	if s.main.run(args, s.mode); s.staged {
+	if s.main.run(args, s.mode|relay); s.staged {
 		s.deliver(w, &w.stage, 0, t.Row, t.Rows)
 	}
 }

@@ -83,7 +83,7 @@ type abiArgs struct {
 	Begin, Rows int
 	// Ends points at Rows indices: the position where each row of a fold ends.
 	Ends unsafe.Pointer
-	// Ahead is how far to prefetch. Streams must reach that far past the last position.
+	// Ahead is how far to prefetch. Streams must reach that far past the last position, and with Relay by RelayLead more.
 	Ahead int
 
 	// Tile selects one of Kernel.Tiles. Portable kernels ignore it.
@@ -117,14 +117,19 @@ type abiMode int
 
 // The modes are bits.
 const (
-	// Resume starts a sum from the output's contents, not from zero.
+	// Resume starts a row from the output's contents, not from the fold's identity.
 	abiResume abiMode = 1 << iota
 	// Average divides a sum by its number of edges.
 	abiAverage
 	// Bypass writes past the caches. The tile must fill whole cache lines. Other
 	// threads see the rows after the writer's next atomic operation.
 	abiBypass
+	// Relay also prefetches rows into the second-level cache, from further ahead.
+	abiRelay
 )
+
+// abiRelayLead is how many positions further.
+const abiRelayLead = 40
 
 // abiFunc is the code of a kernel.
 type abiFunc func(*abiArgs)
@@ -139,9 +144,9 @@ type abiKernel struct {
 	Output abiPort
 	// Tiles lists the shapes for which the vector code has a loop. It is empty if there is no vector code.
 	Tiles []abiTile
-	// Bypasses is true if the vector code honours Bypass.
-	Bypasses bool
-	Portable abiFunc
+	// Bypasses and Relays are true if the vector code honours those modes.
+	Bypasses, Relays bool
+	Portable         abiFunc
 }
 
 // NextTile picks the smallest tile that takes all the remaining columns of a
@@ -312,13 +317,20 @@ func abiSet[T abiLane](state []T, value T) {
 	}
 }
 
-// abiStartSum is Start for a sum. Its identity is -0, which unlike +0 changes no value.
+// abiStartOrResume is Start for a fold that resumes.
+//
+//go:noinline
+func abiStartOrResume[T abiWide](args *abiArgs, state []T, identity T, edges int) {
+	if args.Mode&abiResume == 0 {
+		abiStart(args, state, identity, edges)
+	}
+}
+
+// abiStartSum is that for a sum. Its identity is -0, which unlike +0 changes no value.
 //
 //go:noinline
 func abiStartSum[T abiWide](args *abiArgs, sum []T, edges int) {
-	if args.Mode&abiResume == 0 {
-		abiStart(args, sum, T(math.Copysign(0, -1)), edges)
-	}
+	abiStartOrResume(args, sum, T(math.Copysign(0, -1)), edges)
 }
 
 // abiFinishSum turns a sum into a mean if the mode asks for it.
@@ -624,6 +636,11 @@ func index_copyChecked[T index_stored, I indexInt](to []T, from []I, lowest, lim
 	return -1
 }
 
+// Within is Checked for a list that Copy made.
+func (l indexList) Within(name string, lowest, limit int, wide bool) (indexList, error) {
+	return indexChecked(name, l.wide, lowest, limit, wide)
+}
+
 func index_outOfRange(name string, position int, value int64, lowest, limit int) error {
 	return indexErrorf(name+"[%d] is %d, want at least %d and less than %d", int64(position), value, int64(lowest), int64(limit))
 }
@@ -855,11 +872,14 @@ func indexWrap[T index_stored](values []T) indexList {
 }
 
 // Prefix returns the first n entries.
-func (l indexList) Prefix(n int) indexList {
+func (l indexList) Prefix(n int) indexList { return l.Range(0, n) }
+
+// Range returns the entries from first up to end.
+func (l indexList) Range(first, end int) indexList {
 	if l.Wide() {
-		return indexList{wide: l.wide[:n]}
+		return indexList{wide: l.wide[first:end]}
 	}
-	return indexList{narrow: l.narrow[:n]}
+	return indexList{narrow: l.narrow[first:end]}
 }
 
 // topologyGrouping puts a graph's edges in the order of the rows that they belong to.
@@ -1119,11 +1139,17 @@ func (g *topologyGraph) Counting() indexList {
 // tilingLine is the size of a cache line.
 const tilingLine = 64
 
-// tilingAhead returns how many edges ahead the vector code should prefetch: further for narrow rows, which go by faster.
-func tilingAhead(k *abiKernel, calls []tilingCall) int {
+// tilingReach is how far the vector code prefetches.
+type tilingReach struct {
+	ahead int
+	relay bool
+}
+
+// tilingNewReach looks further for narrow rows, which go by faster. Rows from memory are relayed, if the kernel can.
+func tilingNewReach(k *abiKernel, calls []tilingCall, fromMemory bool) tilingReach {
 	const usual, mostBytes = 16, 12 << 10
 	if len(calls) == 0 {
-		return 0
+		return tilingReach{}
 	}
 	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
 	for _, port := range k.Inputs {
@@ -1132,7 +1158,19 @@ func tilingAhead(k *abiKernel, calls []tilingCall) int {
 		}
 	}
 	bytes = max(bytes, tilingLine)
-	return max(min(usual+usual*tilingLine/bytes, mostBytes/bytes), 2)
+	r := tilingReach{max(min(usual+usual*tilingLine/bytes, mostBytes/bytes), 2), fromMemory && k.Relays}
+	if r.relay {
+		r.ahead /= 2
+	}
+	return r
+}
+
+// Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
+func (r tilingReach) Within(positions int) (ahead int, mode abiMode) {
+	if r.relay && r.ahead+abiRelayLead <= positions {
+		mode = abiRelay
+	}
+	return min(r.ahead, positions), mode
 }
 
 // Prefetch moves a call of the vector code to the twin of its tile that prefetches least, but no less than fetch.

@@ -451,6 +451,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -516,6 +520,26 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -591,6 +615,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -640,6 +668,22 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -697,6 +741,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -738,6 +786,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -784,6 +846,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -822,6 +888,20 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -1157,6 +1237,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1216,6 +1300,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -1233,6 +1337,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1276,6 +1384,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -1289,6 +1413,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1324,6 +1452,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, (DI)(SI*4)
@@ -1332,6 +1474,10 @@ bypass_2x8:
 tile3:
 	// Width 8.
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1363,6 +1509,20 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y0, (DI)
@@ -1630,6 +1790,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -1691,6 +1855,20 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -1799,6 +1977,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -1856,6 +2038,20 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -1943,6 +2139,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -1999,6 +2199,19 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -2097,6 +2310,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -2149,6 +2366,19 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -2228,6 +2458,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -2279,6 +2513,18 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -2367,6 +2613,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -2414,6 +2664,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -2485,6 +2747,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -2531,6 +2797,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -2610,6 +2887,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -2655,6 +2936,16 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -2855,6 +3146,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -2897,6 +3192,17 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -2960,6 +3266,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3001,6 +3311,16 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -3069,6 +3389,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3106,6 +3430,16 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -3161,6 +3495,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3197,6 +3535,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -3256,6 +3603,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3291,6 +3642,14 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -3349,6 +3708,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3381,6 +3744,15 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -3428,6 +3800,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3459,6 +3835,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -3508,6 +3892,10 @@ start_2x8_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3538,6 +3926,13 @@ next_2x8_aligned:
 	JNE  row_2x8_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
 
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -3584,6 +3979,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3613,6 +4012,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -3877,6 +4284,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -3924,6 +4335,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -4001,6 +4423,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4050,6 +4476,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -4127,6 +4564,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4180,6 +4621,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -4253,6 +4705,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4290,6 +4746,15 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -4347,6 +4812,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4386,6 +4855,15 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -4581,6 +5059,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4650,6 +5132,20 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -4758,6 +5254,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4823,6 +5323,20 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -4910,6 +5424,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4974,6 +5492,19 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -5072,6 +5603,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5132,6 +5667,19 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -5211,6 +5759,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5270,6 +5822,18 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -5358,6 +5922,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5413,6 +5981,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -5484,6 +6064,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5538,6 +6122,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -5617,6 +6212,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5670,6 +6269,16 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -5878,6 +6487,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5928,6 +6541,17 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -5991,6 +6615,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6040,6 +6668,16 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -6108,6 +6746,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6153,6 +6795,16 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -6208,6 +6860,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6252,6 +6908,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -6311,6 +6976,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6354,6 +7023,14 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -6412,6 +7089,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6452,6 +7133,15 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -6499,6 +7189,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6538,6 +7232,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -6587,6 +7289,10 @@ start_2x8_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6625,6 +7331,13 @@ next_2x8_aligned:
 	JNE  row_2x8_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
 
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -6671,6 +7384,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6708,6 +7425,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -6996,6 +7721,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7051,6 +7780,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -7128,6 +7868,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7185,6 +7929,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -7262,6 +8017,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7323,6 +8082,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -7396,6 +8166,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7441,6 +8215,15 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -7498,6 +8281,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7545,6 +8332,15 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -7672,6 +8468,10 @@ from10:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -7707,9 +8507,22 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -7755,9 +8568,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -7827,9 +8655,28 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -7877,9 +8724,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -7925,6 +8787,16 @@ edge_8x8_by8_aligned:
 	JLT         edge_8x8_by8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_by8_aligned
 
 tile5:
 	// 1 x 64 columns.
@@ -7976,6 +8848,10 @@ edge_8x8_by8_cached:
 tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8043,9 +8919,28 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8083,9 +8978,22 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile8:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8122,9 +9030,21 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_by4_aligned
+
 tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8156,9 +9076,21 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
+
 tile10:
 	// 1 x 16 columns.
 edge_2x8_by2_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2_aligned
+
+near_2x8_by2_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8188,6 +9120,13 @@ edge_2x8_by2_aligned:
 	JLT         edge_2x8_by2_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_by2_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_by2_aligned
 
 tile11:
 	// A run of any length.
@@ -8376,6 +9315,10 @@ from10:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -8418,9 +9361,29 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -8475,9 +9438,33 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -8560,9 +9547,41 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8619,9 +9638,33 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8675,6 +9718,24 @@ edge_8x8_by8_aligned:
 	JLT         edge_8x8_by8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_by8_aligned
 
 tile5:
 	// 1 x 64 columns.
@@ -8732,6 +9793,10 @@ edge_8x8_by8_cached:
 tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8812,9 +9877,41 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8859,9 +9956,29 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile8:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8904,9 +10021,27 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_by4_aligned
+
 tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8944,9 +10079,27 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
+
 tile10:
 	// 1 x 16 columns.
 edge_2x8_by2_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2_aligned
+
+near_2x8_by2_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -8981,6 +10134,18 @@ edge_2x8_by2_aligned:
 	JLT         edge_2x8_by2_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_by2_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_by2_aligned
 
 tile11:
 	// A run of any length.
@@ -9139,6 +10304,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9187,6 +10356,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -9204,6 +10384,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9242,6 +10426,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -9255,6 +10448,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9288,6 +10485,14 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, (DI)(SI*4)
@@ -9296,6 +10501,10 @@ bypass_2x8:
 tile3:
 	// Width 8.
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9326,6 +10535,14 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y0, (DI)
@@ -9495,6 +10712,10 @@ start_8x8_by8:
 	VMOVUPS Y0, Y1
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -9559,6 +10780,26 @@ next_8x8_by8:
 	JNE  row_8x8_by8
 	VZEROUPPER
 	RET
+
+relay_8x8_by8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
 
 empty_8x8_by8:
 	TESTB        $0x01, 64(AX)
@@ -9800,6 +11041,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9882,6 +11127,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -9957,6 +11222,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10015,6 +11284,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -10072,6 +11357,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10117,6 +11406,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -10164,6 +11467,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10204,6 +11511,20 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -10558,6 +11879,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10634,6 +11959,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -10652,6 +11997,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10704,6 +12053,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -10718,6 +12083,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10758,6 +12127,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, (DI)(SI*4)
@@ -10768,6 +12151,10 @@ tile3:
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10802,6 +12189,20 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (DI)
@@ -11016,6 +12417,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11110,6 +12515,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -11185,6 +12610,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11251,6 +12680,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -11308,6 +12753,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11360,6 +12809,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
@@ -11406,6 +12869,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11451,6 +12918,20 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -11897,6 +13378,10 @@ start_16x8:
 	VMOVAPS Y0, Y15
 
 edge_16x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8
+
+near_16x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11961,6 +13446,21 @@ next_16x8:
 	JNE  row_16x8
 	VZEROUPPER
 	RET
+
+relay_16x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_16x8
 
 bypass_16x8:
 	VMOVNTPS Y0, (R8)
@@ -12079,6 +13579,10 @@ start_15x8:
 	VMOVAPS Y1, Y15
 
 edge_15x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_15x8
+
+near_15x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12139,6 +13643,21 @@ next_15x8:
 	JNE  row_15x8
 	VZEROUPPER
 	RET
+
+relay_15x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_15x8
 
 empty_15x8:
 	TESTB        $0x01, 64(AX)
@@ -12234,6 +13753,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12293,6 +13816,20 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -12401,6 +13938,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12456,6 +13997,20 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -12543,6 +14098,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12597,6 +14156,19 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -12695,6 +14267,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12745,6 +14321,19 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -12824,6 +14413,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12873,6 +14466,18 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -12961,6 +14566,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13006,6 +14615,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -13077,6 +14698,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13121,6 +14746,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -13200,6 +14836,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13243,6 +14883,16 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -13441,6 +15091,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13481,6 +15135,17 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -13544,6 +15209,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13583,6 +15252,16 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -13651,6 +15330,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13686,6 +15369,16 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -13741,6 +15434,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13775,6 +15472,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -13834,6 +15540,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13867,6 +15577,14 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -13925,6 +15643,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -13955,6 +15677,15 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -14002,6 +15733,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -14031,6 +15766,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -14080,6 +15823,10 @@ start_2x8_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -14108,6 +15855,13 @@ next_2x8_aligned:
 	JNE  row_2x8_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
 
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -14154,6 +15908,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -14181,6 +15939,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -14504,6 +16270,10 @@ start_8x8:
 	VMOVAPS Y3, Y10
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -14844,6 +16614,36 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y3, (R8)
 	VMOVNTPS Y4, 32(R8)
@@ -14924,6 +16724,10 @@ start_4x8:
 	VMOVAPS Y7, Y10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -15118,6 +16922,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y7, (R8)
 	VMOVNTPS Y8, 32(R8)
@@ -15182,6 +17010,10 @@ start_2x8:
 	VMOVAPS Y9, Y10
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -15303,6 +17135,27 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y9, (R8)
 	VMOVNTPS Y10, (R8)(SI*4)
@@ -15357,6 +17210,10 @@ start_1x8:
 	VMOVUPS Y0, Y10
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -15442,6 +17299,27 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y10, (R8)
@@ -16111,6 +17989,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -16478,6 +18360,45 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -16501,6 +18422,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -16708,6 +18633,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y6, (DI)
 	VMOVNTPS Y7, 32(DI)
@@ -16729,6 +18685,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -16856,6 +18816,33 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y8, (DI)
 	VMOVNTPS Y9, (DI)(SI*4)
@@ -16874,6 +18861,10 @@ tile3:
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -16962,6 +18953,33 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y9, (DI)
@@ -17438,6 +19456,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -17807,6 +19829,36 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -17886,6 +19938,10 @@ start_4x8:
 	VMOVAPS Y6, Y9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -18097,6 +20153,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y6, (R8)
 	VMOVNTPS Y7, 32(R8)
@@ -18160,6 +20240,10 @@ start_2x8:
 	VMOVAPS Y8, Y9
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -18292,6 +20376,27 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y8, (R8)
 	VMOVNTPS Y9, (R8)(SI*4)
@@ -18345,6 +20450,10 @@ start_1x8:
 	VMOVUPS Y0, Y9
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -18438,6 +20547,27 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y9, (R8)
@@ -21072,6 +23202,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -21082,6 +23214,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21169,6 +23305,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -21181,6 +23328,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -21190,6 +23339,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -21202,12 +23362,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21265,6 +23431,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -21273,11 +23448,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -21290,10 +23474,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21336,15 +23526,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -21355,9 +23560,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21393,13 +23604,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -21412,6 +23637,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -21449,17 +23676,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 8(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 8(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -21472,6 +23708,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -21509,17 +23747,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 8(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 8(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -21530,6 +23777,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -21557,16 +23806,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 8(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 8(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -21644,6 +23901,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21715,6 +23976,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y3, (R8)
 	VMOVNTPS Y5, 32(R8)
@@ -21752,6 +24022,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21802,6 +24076,14 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y3, (R8)
 	VMOVNTPS Y5, (R8)(SI*4)
@@ -21829,6 +24111,10 @@ row_1x8:
 	VXORPS  X5, X5, X5
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21868,6 +24154,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y3, (R8)
@@ -22180,6 +24474,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -22315,6 +24613,36 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       56(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       48(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -22390,6 +24718,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -22487,6 +24819,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       56(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       48(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -22544,6 +24900,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -22622,6 +24982,27 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       56(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       48(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
@@ -22668,6 +25049,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -22737,6 +25122,27 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       40(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       32(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       56(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       48(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -23206,6 +25612,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         176(AX), R9
 	MOVL         (R9)(CX*4), R9
 	IMULQ        R14, R9
@@ -23339,6 +25749,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -23414,6 +25836,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         176(AX), R9
 	MOVL         (R9)(CX*4), R9
 	IMULQ        R14, R9
@@ -23505,6 +25931,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -23562,6 +25998,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         176(AX), R9
 	MOVL         (R9)(CX*4), R9
 	IMULQ        R14, R9
@@ -23632,6 +26072,15 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
@@ -23678,6 +26127,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         176(AX), R9
 	MOVL         (R9)(CX*4), R9
 	IMULQ        R14, R9
@@ -23737,6 +26190,15 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -24179,6 +26641,10 @@ start_8x8_by8:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -24281,6 +26747,17 @@ next_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 bypass_8x8_by8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -24360,6 +26837,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -24497,6 +26978,21 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), R8
+
+prefetch_8x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -24576,6 +27072,10 @@ start_4x8:
 	VMOVAPS Y6, Y9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -24705,6 +27205,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y6, (R9)
 	VMOVNTPS Y7, 32(R9)
@@ -24768,6 +27283,10 @@ start_2x8:
 	VMOVAPS Y8, Y9
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -24893,6 +27412,21 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y8, (R9)
 	VMOVNTPS Y9, (R9)(SI*4)
@@ -24946,6 +27480,10 @@ start_1x8:
 	VMOVUPS Y0, Y9
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -25068,6 +27606,21 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), R8
+
+prefetch_1x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y9, (R9)
@@ -25704,6 +28257,10 @@ start_8x8_by8:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         64(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -25900,6 +28457,27 @@ next_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 bypass_8x8_by8:
 	VMOVNTPS Y1, (R9)
 	VMOVNTPS Y2, 32(R9)
@@ -25978,6 +28556,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -26244,6 +28826,35 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_8x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_8x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R9)
 	VMOVNTPS Y2, 32(R9)
@@ -26322,6 +28933,10 @@ start_4x8:
 	VMOVAPS Y5, Y8
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -26566,6 +29181,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y5, (R9)
 	VMOVNTPS Y6, 32(R9)
@@ -26628,6 +29272,10 @@ start_2x8:
 	VMOVAPS Y7, Y8
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -26862,6 +29510,35 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y7, (R9)
 	VMOVNTPS Y8, (R9)(SI*4)
@@ -26914,6 +29591,10 @@ start_1x8:
 	VMOVUPS Y0, Y8
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -27142,6 +29823,35 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_1x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_1x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y8, (R9)
@@ -28100,6 +30810,10 @@ start_8x8_by8:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         64(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -28233,6 +30947,18 @@ next_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 bypass_8x8_by8:
 	VMOVNTPS Y1, (R9)
 	VMOVNTPS Y2, 32(R9)
@@ -28311,6 +31037,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -28510,6 +31240,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_8x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R9)
 	VMOVNTPS Y2, 32(R9)
@@ -28588,6 +31334,10 @@ start_4x8:
 	VMOVAPS Y5, Y8
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -28778,6 +31528,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y5, (R9)
 	VMOVNTPS Y6, 32(R9)
@@ -28840,6 +31606,10 @@ start_2x8:
 	VMOVAPS Y7, Y8
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -29026,6 +31796,22 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y7, (R9)
 	VMOVNTPS Y8, (R9)(SI*4)
@@ -29078,6 +31864,10 @@ start_1x8:
 	VMOVUPS Y0, Y8
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -29261,6 +32051,22 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), R8
+
+prefetch_1x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y8, (R9)
@@ -30041,6 +32847,10 @@ TEXT ·map_transe_out_gsg_f32_int32_avx2(SB), NOSPLIT, $80-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -30115,6 +32925,26 @@ edge_8x8_by8:
 	JLT         edge_8x8_by8
 	VZEROUPPER
 	RET
+
+relay_8x8_by8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
 
 tile1:
 	// A run of any length.
@@ -30314,6 +33144,10 @@ tile0:
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         64(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -30454,6 +33288,27 @@ next_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 bypass_8x8_by8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -30473,6 +33328,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -30647,6 +33506,35 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_8x8_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_8x8_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_8x8_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_8x8_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -30666,6 +33554,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -30812,6 +33704,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -30827,6 +33748,10 @@ tile3:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -30959,6 +33884,35 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
@@ -30970,6 +33924,10 @@ tile4:
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -31094,6 +34052,35 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x8_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x8_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x8_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x8_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -31607,6 +34594,10 @@ start_8x8_by8:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         64(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -31774,6 +34765,27 @@ next_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 bypass_8x8_by8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -31853,6 +34865,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -32054,6 +35070,35 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_8x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_8x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -32129,6 +35174,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -32298,6 +35347,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -32355,6 +35433,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -32508,6 +35590,35 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, (R9)(SI*4)
@@ -32554,6 +35665,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -32698,6 +35813,35 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_1x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_1x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R9)
@@ -33405,6 +36549,10 @@ start_8x8_by8:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         64(SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -33580,6 +36728,27 @@ next_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 bypass_8x8_by8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -33659,6 +36828,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -33868,6 +37041,35 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_8x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_8x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_8x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -33943,6 +37145,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -34116,6 +37322,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, 32(R9)
@@ -34173,6 +37408,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -34328,6 +37567,35 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R9)
 	VMOVNTPS Y3, (R9)(SI*4)
@@ -34374,6 +37642,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -34519,6 +37791,35 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), R8
+
+prefetch_1x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_1x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_1x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R9)
@@ -35201,6 +38502,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35261,6 +38566,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -35336,6 +38652,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35378,6 +38698,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -35435,6 +38764,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35468,6 +38801,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -35514,6 +38855,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -35543,6 +38888,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
