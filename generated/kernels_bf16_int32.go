@@ -47,7 +47,7 @@ func max_copy_lhs_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			for i := range out {
@@ -83,7 +83,7 @@ func max_copy_lhs_vv_s_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], p, args.Length)
 			for i := range out {
@@ -99,7 +99,7 @@ func min_copy_lhs_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			for i := range out {
@@ -216,7 +216,7 @@ func max_add_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -255,7 +255,7 @@ func max_add_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -294,7 +294,7 @@ func min_add_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -333,7 +333,7 @@ func min_add_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -524,7 +524,7 @@ func max_sub_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -563,7 +563,7 @@ func max_sub_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -602,7 +602,7 @@ func max_sub_sv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p)).Float32()
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -641,7 +641,7 @@ func min_sub_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -680,7 +680,7 @@ func min_sub_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -719,7 +719,7 @@ func min_sub_sv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p)).Float32()
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -959,7 +959,7 @@ func max_mul_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -998,7 +998,7 @@ func max_mul_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -1037,7 +1037,7 @@ func min_mul_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1076,7 +1076,7 @@ func min_mul_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -1267,7 +1267,7 @@ func max_div_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1306,7 +1306,7 @@ func max_div_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -1345,7 +1345,7 @@ func max_div_sv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p)).Float32()
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1384,7 +1384,7 @@ func min_div_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1423,7 +1423,7 @@ func min_div_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -1462,7 +1462,7 @@ func min_div_sv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p)).Float32()
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1692,7 +1692,7 @@ func max_dot_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, 1)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1738,7 +1738,7 @@ func max_dot_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, 1)
-		abi.Start(args, out, float32(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()
@@ -1784,7 +1784,7 @@ func min_dot_vv_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, 1)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.Row[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p), args.Length)
@@ -1830,7 +1830,7 @@ func min_dot_vs_bf16_int32(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int32](args) {
 		out := abi.Row[float32](&args.Out[0], row, 1)
-		abi.Start(args, out, float32(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float32(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[half.BF16](&args.In[0], abi.Lookup[int32](&args.In[0], p), args.Length)
 			b := abi.At[half.BF16](&args.In[1], abi.Lookup[int32](&args.In[1], p)).Float32()

@@ -124,6 +124,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -208,6 +212,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -317,6 +332,10 @@ start_13x8:
 	VMOVAPS Y2, Y14
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -395,6 +414,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -483,6 +513,10 @@ start_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -558,6 +592,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
@@ -657,6 +701,10 @@ start_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -726,6 +774,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -806,6 +864,10 @@ start_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -873,6 +935,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
@@ -962,6 +1034,10 @@ start_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1023,6 +1099,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -1095,6 +1181,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1153,6 +1243,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -1233,6 +1332,10 @@ start_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1290,6 +1393,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -1369,6 +1480,10 @@ start_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1421,6 +1536,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -1485,6 +1609,10 @@ start_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1535,6 +1663,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
@@ -1604,6 +1741,10 @@ start_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1648,6 +1789,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -1704,6 +1854,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1745,6 +1899,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -1805,6 +1967,10 @@ start_4x8_aligned:
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1845,6 +2011,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -1904,6 +2077,10 @@ start_3x8:
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1939,6 +2116,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -1987,6 +2172,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -2020,6 +2209,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -2067,6 +2264,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -2096,6 +2297,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -4401,6 +4610,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -4417,6 +4628,10 @@ row_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -4528,6 +4743,17 @@ next_14x8:
 	VZEROUPPER
 	RET
 
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
+
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -4546,6 +4772,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -4562,6 +4790,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4572,6 +4817,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4587,6 +4834,10 @@ row_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -4681,14 +4932,29 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
+
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4704,6 +4970,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4715,6 +4997,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -4729,6 +5013,10 @@ row_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -4827,6 +5115,16 @@ next_12x8:
 	VZEROUPPER
 	RET
 
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
+
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -4843,6 +5141,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -4857,6 +5157,21 @@ empty_12x8:
 	VMOVAPS      Y2, Y13
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS 288(R8), Y11
+	VMOVUPS 320(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4868,6 +5183,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -4881,6 +5198,10 @@ row_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -4962,14 +5283,28 @@ store_11x8:
 	VMOVUPS Y10, 256(R8)
 	VMOVUPS Y11, 288(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
+
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -4983,6 +5318,20 @@ empty_11x8:
 	VMOVAPS      Y2, Y12
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS 288(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4994,6 +5343,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5006,6 +5357,10 @@ row_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5092,6 +5447,16 @@ next_10x8:
 	VZEROUPPER
 	RET
 
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
+
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -5106,6 +5471,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5118,6 +5485,19 @@ empty_10x8:
 	VMOVAPS      Y2, Y11
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -5129,6 +5509,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5140,6 +5522,10 @@ row_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5209,14 +5595,28 @@ store_9x8:
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, 224(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
+
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5227,6 +5627,18 @@ empty_9x8:
 	VMOVAPS      Y2, Y9
 	VMOVAPS      Y2, Y10
 	JMP          store_9x8
+
+modes_9x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_9x8
 
 tile6:
 	// Width 56 to 64.
@@ -5239,6 +5651,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5249,6 +5663,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5322,6 +5740,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -5334,6 +5761,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5343,6 +5772,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile7:
 	// Width 56 to 64.
@@ -5355,6 +5795,8 @@ row_8x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_aligned
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5365,6 +5807,10 @@ row_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5437,6 +5883,14 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
+
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -5449,6 +5903,8 @@ bypass_8x8_aligned:
 	JMP      next_8x8_aligned
 
 empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5458,6 +5914,17 @@ empty_8x8_aligned:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8_aligned
 
 tile8:
 	// Width 48 to 56.
@@ -5470,6 +5937,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5479,6 +5948,10 @@ row_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5535,14 +6008,27 @@ store_7x8:
 	VMOVUPS Y6, 128(R8)
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
+
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5551,6 +6037,16 @@ empty_7x8:
 	VMOVAPS      Y2, Y7
 	VMOVAPS      Y2, Y8
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_7x8
 
 tile9:
 	// Width 40 to 48.
@@ -5563,6 +6059,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5571,6 +6069,10 @@ row_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5632,6 +6134,15 @@ next_6x8:
 	VZEROUPPER
 	RET
 
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
+
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -5642,6 +6153,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5649,6 +6162,15 @@ empty_6x8:
 	VMOVAPS      Y2, Y6
 	VMOVAPS      Y2, Y7
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_6x8
 
 tile10:
 	// Width 32 to 40.
@@ -5661,6 +6183,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5668,6 +6192,10 @@ row_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5712,20 +6240,41 @@ store_5x8:
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, 96(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
+
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	VMOVAPS      Y2, Y6
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_5x8
 
 tile11:
 	// Width 24 to 32.
@@ -5738,12 +6287,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5792,6 +6347,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -5800,11 +6363,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile12:
 	// Width 24 to 32.
@@ -5817,12 +6389,18 @@ row_4x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8_aligned
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5870,6 +6448,13 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
+
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -5878,11 +6463,20 @@ bypass_4x8_aligned:
 	JMP      next_4x8_aligned
 
 empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8_aligned
 
 tile13:
 	// Width 16 to 24.
@@ -5895,11 +6489,17 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5931,18 +6531,36 @@ store_3x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
+
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_3x8
 
 tile14:
 	// Width 8 to 16.
@@ -5955,10 +6573,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -5995,15 +6619,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile15:
 	// Width 8.
@@ -6014,9 +6653,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -6047,13 +6692,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile16:
 	// Width 4 to 8.
@@ -6066,6 +6725,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -6095,17 +6756,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile17:
 	// Width 2 to 4.
@@ -6118,6 +6788,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -6147,17 +6819,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile18:
 	// Width 1.
@@ -6168,6 +6849,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -6189,16 +6872,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -6678,6 +7369,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -6813,6 +7506,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -6829,6 +7524,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6839,6 +7551,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6938,14 +7652,18 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6961,6 +7679,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6972,6 +7706,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7091,6 +7827,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7105,6 +7843,21 @@ empty_12x8:
 	VMOVAPS      Y2, Y13
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS 288(R8), Y11
+	VMOVUPS 320(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7116,6 +7869,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7201,14 +7956,18 @@ store_11x8:
 	VMOVUPS Y10, 256(R8)
 	VMOVUPS Y11, 288(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7222,6 +7981,20 @@ empty_11x8:
 	VMOVAPS      Y2, Y12
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS 288(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7233,6 +8006,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7336,6 +8111,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7348,6 +8125,19 @@ empty_10x8:
 	VMOVAPS      Y2, Y11
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7359,6 +8149,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7430,14 +8222,18 @@ store_9x8:
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, 224(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7448,6 +8244,18 @@ empty_9x8:
 	VMOVAPS      Y2, Y9
 	VMOVAPS      Y2, Y10
 	JMP          store_9x8
+
+modes_9x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_9x8
 
 tile6:
 	// Width 56 to 64.
@@ -7460,6 +8268,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7547,6 +8357,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7556,6 +8368,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile7:
 	// Width 48 to 56.
@@ -7568,6 +8391,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7625,14 +8450,18 @@ store_7x8:
 	VMOVUPS Y6, 128(R8)
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7641,6 +8470,16 @@ empty_7x8:
 	VMOVAPS      Y2, Y7
 	VMOVAPS      Y2, Y8
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_7x8
 
 tile8:
 	// Width 40 to 48.
@@ -7653,6 +8492,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7724,6 +8565,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7731,6 +8574,15 @@ empty_6x8:
 	VMOVAPS      Y2, Y6
 	VMOVAPS      Y2, Y7
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_6x8
 
 tile9:
 	// Width 32 to 40.
@@ -7743,6 +8595,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7786,20 +8640,32 @@ store_5x8:
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, 96(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	VMOVAPS      Y2, Y6
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_5x8
 
 tile10:
 	// Width 24 to 32.
@@ -7812,6 +8678,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7867,11 +8735,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile11:
 	// Width 16 to 24.
@@ -7884,6 +8761,8 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7913,18 +8792,28 @@ store_3x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_3x8
 
 tile12:
 	// Width 8 to 16.
@@ -7937,6 +8826,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -7976,9 +8867,16 @@ bypass_2x8:
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile13:
 	// Width 8.
@@ -7989,6 +8887,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
@@ -8020,8 +8920,14 @@ bypass_1x8:
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile14:
 	// Width 4 to 8.
@@ -8034,6 +8940,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -8056,17 +8964,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile15:
 	// Width 2 to 4.
@@ -8079,6 +8996,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -8101,17 +9020,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile16:
 	// Width 1.
@@ -8122,6 +9050,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -8137,16 +9067,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -8247,6 +9185,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -8263,6 +9203,10 @@ row_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -8374,6 +9318,17 @@ next_14x8:
 	VZEROUPPER
 	RET
 
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
+
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -8392,6 +9347,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -8408,6 +9365,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8418,6 +9392,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8433,6 +9409,10 @@ row_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -8527,14 +9507,29 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
+
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8550,6 +9545,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8561,6 +9572,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -8575,6 +9588,10 @@ row_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -8673,6 +9690,16 @@ next_12x8:
 	VZEROUPPER
 	RET
 
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
+
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -8689,6 +9716,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -8703,6 +9732,21 @@ empty_12x8:
 	VMOVAPS      Y2, Y13
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS 288(R8), Y11
+	VMOVUPS 320(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8714,6 +9758,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -8727,6 +9773,10 @@ row_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -8808,14 +9858,28 @@ store_11x8:
 	VMOVUPS Y10, 256(R8)
 	VMOVUPS Y11, 288(R8)
 	VMOVUPS Y12, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
+
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -8829,6 +9893,20 @@ empty_11x8:
 	VMOVAPS      Y2, Y12
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS 288(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8840,6 +9918,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -8852,6 +9932,10 @@ row_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -8938,6 +10022,16 @@ next_10x8:
 	VZEROUPPER
 	RET
 
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
+
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -8952,6 +10046,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -8964,6 +10060,19 @@ empty_10x8:
 	VMOVAPS      Y2, Y11
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS 256(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8975,6 +10084,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -8986,6 +10097,10 @@ row_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9055,14 +10170,28 @@ store_9x8:
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, 224(R8)
 	VMOVUPS Y10, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
+
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -9073,6 +10202,18 @@ empty_9x8:
 	VMOVAPS      Y2, Y9
 	VMOVAPS      Y2, Y10
 	JMP          store_9x8
+
+modes_9x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS 224(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_9x8
 
 tile6:
 	// Width 56 to 64.
@@ -9085,6 +10226,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -9095,6 +10238,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9168,6 +10315,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -9180,6 +10336,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -9189,6 +10347,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile7:
 	// Width 56 to 64.
@@ -9201,6 +10370,8 @@ row_8x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_aligned
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -9211,6 +10382,10 @@ row_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9283,6 +10458,14 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
+
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -9295,6 +10478,8 @@ bypass_8x8_aligned:
 	JMP      next_8x8_aligned
 
 empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -9304,6 +10489,17 @@ empty_8x8_aligned:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8_aligned
 
 tile8:
 	// Width 48 to 56.
@@ -9316,6 +10512,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -9325,6 +10523,10 @@ row_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9381,14 +10583,27 @@ store_7x8:
 	VMOVUPS Y6, 128(R8)
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
+
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -9397,6 +10612,16 @@ empty_7x8:
 	VMOVAPS      Y2, Y7
 	VMOVAPS      Y2, Y8
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_7x8
 
 tile9:
 	// Width 40 to 48.
@@ -9409,6 +10634,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -9417,6 +10644,10 @@ row_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9478,6 +10709,15 @@ next_6x8:
 	VZEROUPPER
 	RET
 
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
+
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -9488,6 +10728,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -9495,6 +10737,15 @@ empty_6x8:
 	VMOVAPS      Y2, Y6
 	VMOVAPS      Y2, Y7
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_6x8
 
 tile10:
 	// Width 32 to 40.
@@ -9507,6 +10758,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -9514,6 +10767,10 @@ row_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9558,20 +10815,41 @@ store_5x8:
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, 96(R8)
 	VMOVUPS Y6, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
+
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	VMOVAPS      Y2, Y6
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_5x8
 
 tile11:
 	// Width 24 to 32.
@@ -9584,12 +10862,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9638,6 +10922,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -9646,11 +10938,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile12:
 	// Width 24 to 32.
@@ -9663,12 +10964,18 @@ row_4x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8_aligned
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9716,6 +11023,13 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
+
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -9724,11 +11038,20 @@ bypass_4x8_aligned:
 	JMP      next_4x8_aligned
 
 empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8_aligned
 
 tile13:
 	// Width 16 to 24.
@@ -9741,11 +11064,17 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9777,18 +11106,36 @@ store_3x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
+
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_3x8
 
 tile14:
 	// Width 8 to 16.
@@ -9801,10 +11148,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9841,15 +11194,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile15:
 	// Width 8.
@@ -9860,9 +11228,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -9893,13 +11267,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile16:
 	// Width 4 to 8.
@@ -9912,6 +11300,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -9941,17 +11331,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile17:
 	// Width 2 to 4.
@@ -9964,6 +11363,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -9993,17 +11394,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile18:
 	// Width 1.
@@ -10014,6 +11424,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -10035,16 +11447,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 DATA all_7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA all_7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
@@ -12823,6 +14243,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -12930,14 +14352,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -12947,6 +14373,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12959,6 +14396,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -13024,19 +14463,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -13049,6 +14499,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -13094,17 +14546,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -13117,6 +14578,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -13162,17 +14625,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -13185,6 +14657,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -13230,17 +14704,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -13251,6 +14734,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -13284,16 +14769,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_add_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -13824,6 +15317,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -13915,14 +15410,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -13932,6 +15431,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -13944,6 +15454,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -14002,19 +15514,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -14027,6 +15550,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -14069,17 +15594,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -14092,6 +15626,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -14134,17 +15670,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -14157,6 +15702,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -14199,17 +15746,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -14220,6 +15776,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -14253,16 +15811,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_add_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14777,6 +16343,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -14884,14 +16452,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -14901,6 +16473,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14913,6 +16496,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -14978,19 +16563,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15003,6 +16599,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -15048,17 +16646,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -15071,6 +16678,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -15116,17 +16725,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -15139,6 +16757,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -15184,17 +16804,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -15205,6 +16834,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -15238,16 +16869,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_add_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -15778,6 +17417,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -15869,14 +17510,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -15886,6 +17531,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15898,6 +17554,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -15956,19 +17614,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15981,6 +17650,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16023,17 +17694,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -16046,6 +17726,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16088,17 +17770,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -16111,6 +17802,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16153,17 +17846,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -16174,6 +17876,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -16207,16 +17911,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_add_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -21282,6 +22994,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -21389,14 +23103,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -21406,6 +23124,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -21418,6 +23147,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -21483,19 +23214,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -21508,6 +23250,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -21553,17 +23297,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -21576,6 +23329,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -21621,17 +23376,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -21644,6 +23408,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -21689,17 +23455,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -21710,6 +23485,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -21743,16 +23520,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_sub_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -22283,6 +24068,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -22374,14 +24161,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -22391,6 +24182,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -22403,6 +24205,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -22461,19 +24265,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -22486,6 +24301,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -22528,17 +24345,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -22551,6 +24377,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -22593,17 +24421,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -22616,6 +24453,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -22658,17 +24497,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -22679,6 +24527,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -22712,16 +24562,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_sub_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -23236,6 +25094,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -23327,14 +25187,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -23344,6 +25208,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23356,6 +25231,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -23414,19 +25291,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -23439,6 +25327,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -23481,17 +25371,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -23504,6 +25403,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -23546,17 +25447,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -23569,6 +25479,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -23611,17 +25523,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -23632,6 +25553,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -23665,16 +25588,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_sub_sv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24189,6 +26120,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -24296,14 +26229,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -24313,6 +26250,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24325,6 +26273,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -24390,19 +26340,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24415,6 +26376,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -24460,17 +26423,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -24483,6 +26455,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -24528,17 +26502,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -24551,6 +26534,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -24596,17 +26581,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -24617,6 +26611,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -24650,16 +26646,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_sub_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -25190,6 +27194,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -25281,14 +27287,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -25298,6 +27308,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -25310,6 +27331,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -25368,19 +27391,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -25393,6 +27427,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -25435,17 +27471,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -25458,6 +27503,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -25500,17 +27547,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -25523,6 +27579,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -25565,17 +27623,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -25586,6 +27653,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -25619,16 +27688,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_sub_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -26143,6 +28220,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -26234,14 +28313,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -26251,6 +28334,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -26263,6 +28357,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -26321,19 +28417,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -26346,6 +28453,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -26388,17 +28497,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -26411,6 +28529,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -26453,17 +28573,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -26476,6 +28605,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -26518,17 +28649,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -26539,6 +28679,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -26572,16 +28714,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_sub_sv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -31680,6 +33830,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31775,6 +33929,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -31883,6 +34048,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31973,6 +34142,17 @@ next_13x8:
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
+
 empty_13x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_13x8
@@ -32060,6 +34240,10 @@ start_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32146,6 +34330,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
@@ -32245,6 +34439,10 @@ start_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32326,6 +34524,16 @@ next_11x8:
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
+
 empty_11x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_11x8
@@ -32405,6 +34613,10 @@ start_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32483,6 +34695,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
@@ -32572,6 +34794,10 @@ start_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32645,6 +34871,16 @@ next_9x8:
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
+
 empty_9x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_9x8
@@ -32716,6 +34952,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32785,6 +35025,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -32865,6 +35114,10 @@ start_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32933,6 +35186,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -33012,6 +35273,10 @@ start_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33076,6 +35341,15 @@ next_7x8:
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
+
 empty_7x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_7x8
@@ -33139,6 +35413,10 @@ start_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33200,6 +35478,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
@@ -33269,6 +35556,10 @@ start_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33325,6 +35616,15 @@ next_5x8:
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
+
 empty_5x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_5x8
@@ -33380,6 +35680,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33432,6 +35736,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -33492,6 +35804,10 @@ start_4x8_aligned:
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33543,6 +35859,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -33602,6 +35925,10 @@ start_3x8:
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33648,6 +35975,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -33696,6 +36031,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33740,6 +36079,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -33787,6 +36134,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33827,6 +36178,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -34127,6 +36486,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34198,6 +36561,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -34276,6 +36648,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34351,6 +36727,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -34429,6 +36814,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34513,6 +36902,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -34586,6 +36984,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34640,6 +37042,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -34698,6 +37108,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34756,6 +37170,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -34944,6 +37366,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35031,6 +37457,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -35139,6 +37576,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35220,6 +37661,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -35308,6 +37760,10 @@ start_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35386,6 +37842,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
@@ -35485,6 +37951,10 @@ start_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35557,6 +38027,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -35637,6 +38117,10 @@ start_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35707,6 +38191,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
@@ -35796,6 +38290,10 @@ start_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35860,6 +38358,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -35932,6 +38440,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35993,6 +38505,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -36073,6 +38594,10 @@ start_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36133,6 +38658,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -36212,6 +38745,10 @@ start_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36267,6 +38804,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -36331,6 +38877,10 @@ start_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36384,6 +38934,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
@@ -36453,6 +39012,10 @@ start_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36500,6 +39063,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -36556,6 +39128,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36600,6 +39176,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -36660,6 +39244,10 @@ start_4x8_aligned:
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36703,6 +39291,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -36762,6 +39357,10 @@ start_3x8:
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36800,6 +39399,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -36848,6 +39455,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36884,6 +39495,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -36931,6 +39550,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36963,6 +39586,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -37239,6 +39870,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37302,6 +39937,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -37380,6 +40024,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37447,6 +40095,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -37525,6 +40182,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37601,6 +40262,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -37674,6 +40344,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37720,6 +40394,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -37778,6 +40460,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37828,6 +40514,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -37928,6 +40622,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -38035,14 +40731,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -38052,6 +40752,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -38064,6 +40775,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -38129,19 +40842,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -38154,6 +40878,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -38199,17 +40925,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -38222,6 +40957,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -38267,17 +41004,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -38290,6 +41036,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -38335,17 +41083,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -38356,6 +41113,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -38389,16 +41148,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_mul_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -38929,6 +41696,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -39020,14 +41789,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -39037,6 +41810,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -39049,6 +41833,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -39107,19 +41893,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -39132,6 +41929,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -39174,17 +41973,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -39197,6 +42005,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -39239,17 +42049,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -39262,6 +42081,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -39304,17 +42125,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -39325,6 +42155,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -39358,16 +42190,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_mul_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -39882,6 +42722,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -39989,14 +42831,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -40006,6 +42852,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -40018,6 +42875,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -40083,19 +42942,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -40108,6 +42978,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -40153,17 +43025,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -40176,6 +43057,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -40221,17 +43104,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -40244,6 +43136,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -40289,17 +43183,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -40310,6 +43213,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -40343,16 +43248,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_mul_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -40883,6 +43796,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -40974,14 +43889,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -40991,6 +43910,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -41003,6 +43933,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -41061,19 +43993,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -41086,6 +44029,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -41128,17 +44073,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -41151,6 +44105,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -41193,17 +44149,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -41216,6 +44181,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -41258,17 +44225,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -41279,6 +44255,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -41312,16 +44290,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_mul_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -46387,6 +49373,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -46494,14 +49482,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -46511,6 +49503,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -46523,6 +49526,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -46588,19 +49593,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -46613,6 +49629,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -46658,17 +49676,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -46681,6 +49708,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -46726,17 +49755,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -46749,6 +49787,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -46794,17 +49834,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -46815,6 +49864,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -46848,16 +49899,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_div_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -47388,6 +50447,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -47479,14 +50540,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -47496,6 +50561,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -47508,6 +50584,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -47566,19 +50644,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -47591,6 +50680,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -47633,17 +50724,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -47656,6 +50756,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -47698,17 +50800,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -47721,6 +50832,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -47763,17 +50876,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -47784,6 +50906,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -47817,16 +50941,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_div_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -48341,6 +51473,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -48432,14 +51566,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -48449,6 +51587,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -48461,6 +51610,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -48519,19 +51670,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -48544,6 +51706,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -48586,17 +51750,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -48609,6 +51782,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -48651,17 +51826,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -48674,6 +51858,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -48716,17 +51902,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -48737,6 +51932,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -48770,16 +51967,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_div_sv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -49294,6 +52499,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -49401,14 +52608,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -49418,6 +52629,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -49430,6 +52652,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -49495,19 +52719,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -49520,6 +52755,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -49565,17 +52802,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -49588,6 +52834,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -49633,17 +52881,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -49656,6 +52913,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -49701,17 +52960,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -49722,6 +52990,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -49755,16 +53025,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_div_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -50295,6 +53573,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -50386,14 +53666,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -50403,6 +53687,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -50415,6 +53710,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -50473,19 +53770,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -50498,6 +53806,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -50540,17 +53850,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -50563,6 +53882,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -50605,17 +53926,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -50628,6 +53958,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -50670,17 +54002,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -50691,6 +54032,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -50724,16 +54067,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_div_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -51248,6 +54599,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -51339,14 +54692,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -51356,6 +54713,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -51368,6 +54736,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -51426,19 +54796,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -51451,6 +54832,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -51493,17 +54876,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -51516,6 +54908,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -51558,17 +54952,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -51581,6 +54984,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -51623,17 +55028,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -51644,6 +55058,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -51677,16 +55093,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_div_sv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -56420,6 +59844,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -56532,16 +59958,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_dot_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -56780,6 +60214,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -56876,16 +60312,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_dot_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -57108,6 +60552,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -57220,16 +60666,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_dot_vv_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -57468,6 +60922,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -57564,16 +61020,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_dot_vs_bf16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -58516,6 +61980,10 @@ tile0:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -58568,11 +62036,29 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -58647,11 +62133,31 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -58774,11 +62280,35 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -58855,11 +62385,31 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -58934,11 +62484,29 @@ edge_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_by8_aligned
+
 tile5:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59059,11 +62627,35 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile6:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16_aligned
+
+near_16x8_by16_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59181,6 +62773,24 @@ edge_16x8_by16_aligned:
 	JLT            edge_16x8_by16_aligned
 	VZEROUPPER
 	RET
+
+relay_16x8_by16_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_16x8_by16_aligned
 
 tile7:
 	// 1 x 128 columns.
@@ -59306,6 +62916,10 @@ tile8:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59360,11 +62974,29 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile9:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59417,11 +63049,27 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_by4_aligned
+
 tile10:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59464,6 +63112,20 @@ edge_2x8_by2:
 	JLT            edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile11:
 	// A run of any length.
@@ -59811,6 +63473,10 @@ tile0:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59857,11 +63523,23 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -59929,11 +63607,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60047,11 +63738,26 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60121,11 +63827,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60194,11 +63913,23 @@ edge_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_by8_aligned
+
 tile5:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60310,11 +64041,26 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile6:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16_aligned
+
+near_16x8_by16_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60424,6 +64170,16 @@ edge_16x8_by16_aligned:
 	JLT            edge_16x8_by16_aligned
 	VZEROUPPER
 	RET
+
+relay_16x8_by16_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_16x8_by16_aligned
 
 tile7:
 	// 1 x 128 columns.
@@ -60543,6 +64299,10 @@ tile8:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60591,11 +64351,23 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile9:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60643,11 +64415,22 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_by4_aligned
+
 tile10:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL           (R13)(CX*4), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -60684,6 +64467,14 @@ edge_2x8_by2:
 	JLT            edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile11:
 	// A run of any length.
@@ -60937,6 +64728,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -61031,6 +64826,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -61139,6 +64945,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -61228,6 +65038,17 @@ next_13x8:
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
+
 empty_13x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_13x8
@@ -61315,6 +65136,10 @@ start_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -61400,6 +65225,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
@@ -61499,6 +65334,10 @@ start_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -61579,6 +65418,16 @@ next_11x8:
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
+
 empty_11x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_11x8
@@ -61658,6 +65507,10 @@ start_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -61735,6 +65588,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
@@ -61824,6 +65687,10 @@ start_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -61896,6 +65763,16 @@ next_9x8:
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
+
 empty_9x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_9x8
@@ -61967,6 +65844,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62035,6 +65916,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -62115,6 +66005,10 @@ start_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62182,6 +66076,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -62261,6 +66163,10 @@ start_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62323,6 +66229,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -62387,6 +66302,10 @@ start_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62447,6 +66366,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
@@ -62516,6 +66444,10 @@ start_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62570,6 +66502,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -62626,6 +66567,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62677,6 +66622,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -62737,6 +66690,10 @@ start_4x8_aligned:
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62787,6 +66744,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -62846,6 +66810,10 @@ start_3x8:
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62891,6 +66859,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -62939,6 +66915,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -62982,6 +66962,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -63029,6 +67017,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -63068,6 +67060,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -63365,6 +67365,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -63434,6 +67438,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -63512,6 +67525,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -63583,6 +67600,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -63661,6 +67687,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -63737,6 +67767,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -63810,6 +67849,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -63862,6 +67905,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -63920,6 +67971,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -63974,6 +68029,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -64162,6 +68225,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64248,6 +68315,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -64356,6 +68434,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64436,6 +68518,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -64524,6 +68617,10 @@ start_12x8:
 	VMOVAPS Y2, Y13
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64601,6 +68698,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y2, (R8)
@@ -64700,6 +68807,10 @@ start_11x8:
 	VMOVAPS Y2, Y12
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64771,6 +68882,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -64851,6 +68972,10 @@ start_10x8:
 	VMOVAPS Y2, Y11
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64920,6 +69045,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y2, (R8)
@@ -65009,6 +69144,10 @@ start_9x8:
 	VMOVAPS Y2, Y10
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65072,6 +69211,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -65144,6 +69293,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65204,6 +69357,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -65284,6 +69446,10 @@ start_8x8_aligned:
 	VMOVAPS Y2, Y9
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65343,6 +69509,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -65422,6 +69596,10 @@ start_7x8:
 	VMOVAPS Y2, Y8
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65476,6 +69654,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -65540,6 +69727,10 @@ start_6x8:
 	VMOVAPS Y2, Y7
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65592,6 +69783,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y2, (R8)
@@ -65661,6 +69861,10 @@ start_5x8:
 	VMOVAPS Y2, Y6
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65707,6 +69911,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -65763,6 +69976,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65806,6 +70023,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -65866,6 +70091,10 @@ start_4x8_aligned:
 	VMOVAPS Y2, Y5
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -65908,6 +70137,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y2, (R8)
@@ -65967,6 +70203,10 @@ start_3x8:
 	VMOVAPS Y2, Y4
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66004,6 +70244,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -66052,6 +70300,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66087,6 +70339,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -66134,6 +70394,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66165,6 +70429,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -66438,6 +70710,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66499,6 +70775,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -66577,6 +70862,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66640,6 +70929,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -66718,6 +71016,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66785,6 +71087,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -66859,6 +71170,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -66903,6 +71218,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -66961,6 +71284,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R14)(CX*4), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -67007,6 +71334,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -107998,6 +112333,10 @@ tile0:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108047,11 +112386,23 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108122,11 +112473,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108243,11 +112607,26 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108320,11 +112699,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108439,11 +112831,26 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108495,11 +112902,23 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL           (R15)(CX*4), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -108539,6 +112958,14 @@ edge_2x8_by2:
 	JLT            edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.

@@ -74,6 +74,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -132,6 +136,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -208,6 +221,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -249,6 +266,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -307,6 +332,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -340,6 +369,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -387,6 +424,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -416,6 +457,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -1332,6 +1381,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -1342,6 +1393,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1415,6 +1470,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -1427,6 +1491,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -1436,6 +1502,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -1448,12 +1525,18 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1502,6 +1585,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -1510,11 +1601,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -1527,10 +1627,16 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1567,15 +1673,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -1586,9 +1707,15 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1619,13 +1746,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -1638,6 +1779,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -1667,17 +1810,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -1690,6 +1842,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -1719,17 +1873,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -1740,6 +1903,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -1761,16 +1926,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -2146,6 +2319,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -2233,6 +2408,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -2242,6 +2419,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -2254,6 +2442,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -2309,11 +2499,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -2326,6 +2525,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -2365,9 +2566,16 @@ bypass_2x8:
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -2378,6 +2586,8 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
@@ -2409,8 +2619,14 @@ bypass_1x8:
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -2423,6 +2639,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -2445,17 +2663,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -2468,6 +2695,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -2490,17 +2719,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -2511,6 +2749,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -2526,16 +2766,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -2593,6 +2841,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -2603,6 +2853,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -2676,6 +2930,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -2688,6 +2951,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -2697,6 +2962,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -2709,12 +2985,18 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -2763,6 +3045,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -2771,11 +3061,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -2788,10 +3087,16 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -2828,15 +3133,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -2847,9 +3167,15 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -2880,13 +3206,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y2
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -2899,6 +3239,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -2928,17 +3270,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -2951,6 +3302,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -2980,17 +3333,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X2, (R8)
 	VMOVSD X3, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X2
+	VMOVSD (R8)(SI*4), X3
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -3001,6 +3363,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -3022,16 +3386,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 DATA all_7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA all_7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
@@ -5390,6 +5762,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5497,14 +5871,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -5514,6 +5892,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -5526,6 +5915,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -5591,19 +5982,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -5616,6 +6018,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -5661,17 +6065,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -5684,6 +6097,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -5729,17 +6144,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -5750,6 +6174,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -5783,16 +6209,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_add_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -6231,6 +6665,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -6322,14 +6758,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -6339,6 +6779,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -6351,6 +6802,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -6409,19 +6862,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -6434,6 +6898,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -6476,17 +6942,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -6499,6 +6974,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -6541,17 +7018,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -6562,6 +7048,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -6595,16 +7083,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_add_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -7030,6 +7526,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7137,14 +7635,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7154,6 +7656,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -7166,6 +7679,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7231,19 +7746,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -7256,6 +7782,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -7301,17 +7829,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -7324,6 +7861,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -7369,17 +7908,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -7390,6 +7938,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -7423,16 +7973,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_add_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -7871,6 +8429,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -7962,14 +8522,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -7979,6 +8543,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -7991,6 +8566,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -8049,19 +8626,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -8074,6 +8662,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -8116,17 +8706,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -8139,6 +8738,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -8181,17 +8782,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -8202,6 +8812,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -8235,16 +8847,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_add_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -12543,6 +13163,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -12650,14 +13272,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -12667,6 +13293,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12679,6 +13316,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -12744,19 +13383,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -12769,6 +13419,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -12814,17 +13466,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -12837,6 +13498,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -12882,17 +13545,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -12903,6 +13575,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -12936,16 +13610,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_sub_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -13384,6 +14066,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -13475,14 +14159,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -13492,6 +14180,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -13504,6 +14203,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -13562,19 +14263,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -13587,6 +14299,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -13629,17 +14343,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -13652,6 +14375,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -13694,17 +14419,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -13715,6 +14449,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -13748,16 +14484,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_sub_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14183,6 +14927,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -14274,14 +15020,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -14291,6 +15041,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14303,6 +15064,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -14361,19 +15124,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -14386,6 +15160,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -14428,17 +15204,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -14451,6 +15236,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -14493,17 +15280,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -14514,6 +15310,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -14547,16 +15345,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_sub_sv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14982,6 +15788,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -15089,14 +15897,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -15106,6 +15918,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15118,6 +15941,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -15183,19 +16008,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15208,6 +16044,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -15253,17 +16091,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -15276,6 +16123,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -15321,17 +16170,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -15342,6 +16200,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -15375,16 +16235,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_sub_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -15823,6 +16691,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -15914,14 +16784,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -15931,6 +16805,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15943,6 +16828,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -16001,19 +16888,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -16026,6 +16924,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16068,17 +16968,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -16091,6 +17000,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16133,17 +17044,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -16154,6 +17074,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -16187,16 +17109,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_sub_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -16622,6 +17552,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -16713,14 +17645,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -16730,6 +17666,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -16742,6 +17689,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -16800,19 +17749,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -16825,6 +17785,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16867,17 +17829,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -16890,6 +17861,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -16932,17 +17905,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -16953,6 +17935,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -16986,16 +17970,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_sub_sv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -21278,6 +22270,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21347,6 +22343,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -21423,6 +22428,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21475,6 +22484,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -21533,6 +22550,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21577,6 +22598,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -21624,6 +22653,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21664,6 +22697,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -21964,6 +23005,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22035,6 +23080,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -22113,6 +23167,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22188,6 +23246,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -22266,6 +23333,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22350,6 +23421,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -22423,6 +23503,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22477,6 +23561,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -22535,6 +23627,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22593,6 +23689,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -22729,6 +23833,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22790,6 +23898,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -22866,6 +23983,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22910,6 +24031,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -22968,6 +24097,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23004,6 +24137,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -23051,6 +24192,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23083,6 +24228,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -23359,6 +24512,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23422,6 +24579,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -23500,6 +24666,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23567,6 +24737,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -23645,6 +24824,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23721,6 +24904,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -23794,6 +24986,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23840,6 +25036,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -23898,6 +25102,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -23948,6 +25156,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -24043,6 +25259,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -24150,14 +25368,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -24167,6 +25389,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24179,6 +25412,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -24244,19 +25479,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24269,6 +25515,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -24314,17 +25562,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -24337,6 +25594,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -24382,17 +25641,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -24403,6 +25671,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -24436,16 +25706,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_mul_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24884,6 +26162,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -24975,14 +26255,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -24992,6 +26276,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -25004,6 +26299,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -25062,19 +26359,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -25087,6 +26395,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -25129,17 +26439,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -25152,6 +26471,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -25194,17 +26515,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -25215,6 +26545,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -25248,16 +26580,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_mul_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -25683,6 +27023,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -25790,14 +27132,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -25807,6 +27153,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -25819,6 +27176,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -25884,19 +27243,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -25909,6 +27279,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -25954,17 +27326,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -25977,6 +27358,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -26022,17 +27405,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -26043,6 +27435,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -26076,16 +27470,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_mul_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -26524,6 +27926,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -26615,14 +28019,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -26632,6 +28040,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -26644,6 +28063,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -26702,19 +28123,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -26727,6 +28159,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -26769,17 +28203,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -26792,6 +28235,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -26834,17 +28279,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -26855,6 +28309,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -26888,16 +28344,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_mul_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -31196,6 +32660,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -31303,14 +32769,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -31320,6 +32790,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -31332,6 +32813,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -31397,19 +32880,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -31422,6 +32916,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -31467,17 +32963,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -31490,6 +32995,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -31535,17 +33042,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -31556,6 +33072,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -31589,16 +33107,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_div_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -32037,6 +33563,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -32128,14 +33656,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -32145,6 +33677,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -32157,6 +33700,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -32215,19 +33760,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -32240,6 +33796,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -32282,17 +33840,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -32305,6 +33872,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -32347,17 +33916,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -32368,6 +33946,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -32401,16 +33981,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_div_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -32836,6 +34424,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -32927,14 +34517,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -32944,6 +34538,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -32956,6 +34561,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -33014,19 +34621,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -33039,6 +34657,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -33081,17 +34701,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -33104,6 +34733,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -33146,17 +34777,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -33167,6 +34807,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -33200,16 +34842,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_div_sv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -33635,6 +35285,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -33742,14 +35394,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -33759,6 +35415,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -33771,6 +35438,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -33836,19 +35505,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -33861,6 +35541,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -33906,17 +35588,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -33929,6 +35620,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -33974,17 +35667,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -33995,6 +35697,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -34028,16 +35732,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_div_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -34476,6 +36188,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -34567,14 +36281,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -34584,6 +36302,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -34596,6 +36325,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -34654,19 +36385,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -34679,6 +36421,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -34721,17 +36465,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -34744,6 +36497,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -34786,17 +36541,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -34807,6 +36571,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -34840,16 +36606,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_div_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -35275,6 +37049,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -35366,14 +37142,18 @@ store_8x8:
 	VMOVUPS Y7, 160(R8)
 	VMOVUPS Y8, 192(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
@@ -35383,6 +37163,17 @@ empty_8x8:
 	VMOVAPS      Y2, Y8
 	VMOVAPS      Y2, Y9
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS 96(R8), Y5
+	VMOVUPS 128(R8), Y6
+	VMOVUPS 160(R8), Y7
+	VMOVUPS 192(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -35395,6 +37186,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 	VMOVAPS Y2, Y4
@@ -35453,19 +37246,30 @@ store_4x8:
 	VMOVUPS Y3, 32(R8)
 	VMOVUPS Y4, 64(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	VMOVAPS      Y2, Y4
 	VMOVAPS      Y2, Y5
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 64(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -35478,6 +37282,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -35520,17 +37326,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -35543,6 +37358,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y2
 	VMOVAPS Y2, Y3
 
@@ -35585,17 +37402,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X2, (R8)
 	VMOVUPS X3, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X2
+	VMOVUPS (R8)(SI*4), X3
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -35606,6 +37432,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -35639,16 +37467,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_div_sv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -39713,6 +41549,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -39825,16 +41663,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_dot_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -40073,6 +41919,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -40169,16 +42017,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmax_dot_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -40401,6 +42257,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -40513,16 +42371,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_dot_vv_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -40761,6 +42627,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y2
 
 edge_1x1:
@@ -40857,16 +42725,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X2, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y2
+	JMP          edge_1x1
 
 // func argmin_dot_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -41789,6 +43665,10 @@ tile0:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -41841,11 +43721,29 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -41920,11 +43818,31 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42047,11 +43965,35 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42128,11 +44070,31 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42253,11 +44215,35 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42312,11 +44298,29 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42359,6 +44363,20 @@ edge_2x8_by2:
 	JLT            edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.
@@ -42686,6 +44704,10 @@ tile0:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42732,11 +44754,23 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42804,11 +44838,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42922,11 +44969,26 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -42996,11 +45058,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -43112,11 +45187,26 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -43165,11 +45255,23 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -43206,6 +45308,14 @@ edge_2x8_by2:
 	JLT            edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.
@@ -43407,6 +45517,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -43475,6 +45589,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -43551,6 +45674,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -43602,6 +45729,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -43660,6 +45795,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -43703,6 +45842,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -43750,6 +45897,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -43789,6 +45940,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -44086,6 +46245,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -44155,6 +46318,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -44233,6 +46405,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -44304,6 +46480,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -44382,6 +46567,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -44458,6 +46647,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
 	VMOVNTPS Y3, 32(R8)
@@ -44531,6 +46729,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -44583,6 +46785,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -44641,6 +46851,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -44695,6 +46909,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -44831,6 +47053,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -44891,6 +47117,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y2, (R8)
@@ -44967,6 +47202,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45010,6 +47249,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y2, (R8)
@@ -45068,6 +47315,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45103,6 +47354,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (R8)
@@ -45150,6 +47409,10 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45181,6 +47444,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -45454,6 +47725,10 @@ start_8x8_by4:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45515,6 +47790,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y2, (R8)
@@ -45593,6 +47877,10 @@ start_8x8_by2:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45656,6 +47944,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -45734,6 +48031,10 @@ start_8x8_by1:
 	VMOVAPS Y2, Y9
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45801,6 +48102,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -45875,6 +48185,10 @@ start_4x8_by2:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45919,6 +48233,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y2, (R8)
@@ -45977,6 +48299,10 @@ start_4x8_by1:
 	VMOVAPS Y2, Y5
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -46023,6 +48349,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y2, (R8)
@@ -80326,6 +82660,10 @@ tile0:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80375,11 +82713,23 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80450,11 +82800,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80571,11 +82934,26 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80648,11 +83026,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80767,11 +83158,26 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80823,11 +83229,23 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -80867,6 +83285,14 @@ edge_2x8_by2:
 	JLT            edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.

@@ -124,6 +124,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -194,6 +198,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -302,6 +317,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -367,6 +386,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -454,6 +484,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -517,6 +551,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -615,6 +659,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -673,6 +721,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -752,6 +810,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -809,6 +871,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -897,6 +969,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -949,6 +1025,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -1020,6 +1106,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1070,6 +1160,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -1149,6 +1248,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1198,6 +1301,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -1276,6 +1387,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1321,6 +1436,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -1384,6 +1508,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1428,6 +1556,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -1496,6 +1633,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1535,6 +1676,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -1590,6 +1740,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1627,6 +1781,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -1686,6 +1848,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1722,6 +1888,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -1780,6 +1953,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1812,6 +1989,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -1859,6 +2044,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1890,6 +2079,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -1936,6 +2133,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1964,6 +2165,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -4139,6 +4348,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -4155,6 +4366,10 @@ row_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4252,6 +4467,17 @@ next_14x8:
 	VZEROUPPER
 	RET
 
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
+
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -4270,6 +4496,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -4286,6 +4514,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4296,6 +4541,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4311,6 +4558,10 @@ row_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4392,14 +4643,29 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
+
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4415,6 +4681,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4425,6 +4707,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4439,6 +4723,10 @@ row_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4525,6 +4813,16 @@ next_12x8:
 	VZEROUPPER
 	RET
 
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
+
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -4541,6 +4839,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4555,6 +4855,21 @@ empty_12x8:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4565,6 +4880,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4578,6 +4895,10 @@ row_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4648,14 +4969,28 @@ store_11x8:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
+
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4669,6 +5004,20 @@ empty_11x8:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4679,6 +5028,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4691,6 +5042,10 @@ row_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4767,6 +5122,16 @@ next_10x8:
 	VZEROUPPER
 	RET
 
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
+
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -4781,6 +5146,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4793,6 +5160,19 @@ empty_10x8:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4803,6 +5183,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4814,6 +5196,10 @@ row_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4874,14 +5260,28 @@ store_9x8:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
+
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4893,6 +5293,18 @@ empty_9x8:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x8
 
+modes_9x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_9x8
+
 tile6:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4903,6 +5315,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4913,6 +5327,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4978,6 +5396,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -4990,6 +5417,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4999,6 +5428,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile7:
 	// Width 56 to 64.
@@ -5010,6 +5450,8 @@ row_8x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5020,6 +5462,10 @@ row_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5084,6 +5530,14 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
+
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5096,6 +5550,8 @@ bypass_8x8_aligned:
 	JMP      next_8x8_aligned
 
 empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5105,6 +5561,17 @@ empty_8x8_aligned:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8_aligned
 
 tile8:
 	// Width 48 to 56.
@@ -5116,6 +5583,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5125,6 +5594,10 @@ row_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5174,14 +5647,27 @@ store_7x8:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
+
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5190,6 +5676,16 @@ empty_7x8:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_7x8
 
 tile9:
 	// Width 40 to 48.
@@ -5201,6 +5697,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5209,6 +5707,10 @@ row_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5264,6 +5766,15 @@ next_6x8:
 	VZEROUPPER
 	RET
 
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
+
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5274,6 +5785,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5281,6 +5794,15 @@ empty_6x8:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_6x8
 
 tile10:
 	// Width 32 to 40.
@@ -5292,6 +5814,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5299,6 +5823,10 @@ row_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5338,20 +5866,41 @@ store_5x8:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
+
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_5x8
 
 tile11:
 	// Width 24 to 32.
@@ -5363,12 +5912,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5413,6 +5968,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5421,11 +5984,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile12:
 	// Width 24 to 32.
@@ -5437,12 +6009,18 @@ row_4x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5486,6 +6064,13 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
+
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5494,11 +6079,20 @@ bypass_4x8_aligned:
 	JMP      next_4x8_aligned
 
 empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8_aligned
 
 tile13:
 	// Width 16 to 24.
@@ -5510,11 +6104,17 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5543,18 +6143,36 @@ store_3x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
+
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_3x8
 
 tile14:
 	// Width 8 to 16.
@@ -5566,10 +6184,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5604,15 +6228,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile15:
 	// Width 8.
@@ -5622,9 +6261,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5654,13 +6299,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile16:
 	// Width 4 to 8.
@@ -5672,6 +6331,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5701,17 +6362,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile17:
 	// Width 2 to 4.
@@ -5723,6 +6393,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5752,17 +6424,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile18:
 	// Width 1.
@@ -5772,6 +6453,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -5793,16 +6476,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -6271,6 +6962,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -6392,6 +7085,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -6408,6 +7103,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6418,6 +7130,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6504,14 +7218,18 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6527,6 +7245,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6537,6 +7271,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6644,6 +7380,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6658,6 +7396,21 @@ empty_12x8:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6668,6 +7421,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6742,14 +7497,18 @@ store_11x8:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6763,6 +7522,20 @@ empty_11x8:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6773,6 +7546,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6866,6 +7641,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6878,6 +7655,19 @@ empty_10x8:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6888,6 +7678,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6950,14 +7742,18 @@ store_9x8:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6969,6 +7765,18 @@ empty_9x8:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x8
 
+modes_9x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_9x8
+
 tile6:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -6979,6 +7787,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7058,6 +7868,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7067,6 +7879,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile7:
 	// Width 48 to 56.
@@ -7078,6 +7901,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7128,14 +7953,18 @@ store_7x8:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7144,6 +7973,16 @@ empty_7x8:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_7x8
 
 tile8:
 	// Width 40 to 48.
@@ -7155,6 +7994,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7220,6 +8061,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7227,6 +8070,15 @@ empty_6x8:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_6x8
 
 tile9:
 	// Width 32 to 40.
@@ -7238,6 +8090,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7276,20 +8130,32 @@ store_5x8:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_5x8
 
 tile10:
 	// Width 24 to 32.
@@ -7301,6 +8167,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7352,11 +8220,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile11:
 	// Width 16 to 24.
@@ -7368,6 +8245,8 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7394,18 +8273,28 @@ store_3x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_3x8
 
 tile12:
 	// Width 8 to 16.
@@ -7417,6 +8306,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7454,9 +8345,16 @@ bypass_2x8:
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile13:
 	// Width 8.
@@ -7466,6 +8364,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -7496,8 +8396,14 @@ bypass_1x8:
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile14:
 	// Width 4 to 8.
@@ -7509,6 +8415,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7531,17 +8439,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile15:
 	// Width 2 to 4.
@@ -7553,6 +8470,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7575,17 +8494,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile16:
 	// Width 1.
@@ -7595,6 +8523,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -7610,16 +8540,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -7720,6 +8658,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -7736,6 +8676,10 @@ row_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7833,6 +8777,17 @@ next_14x8:
 	VZEROUPPER
 	RET
 
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
+
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -7851,6 +8806,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -7867,6 +8824,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -7877,6 +8851,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7892,6 +8868,10 @@ row_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7973,14 +8953,29 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
+
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7996,6 +8991,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8006,6 +9017,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8020,6 +9033,10 @@ row_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8106,6 +9123,16 @@ next_12x8:
 	VZEROUPPER
 	RET
 
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
+
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8122,6 +9149,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8136,6 +9165,21 @@ empty_12x8:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8146,6 +9190,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8159,6 +9205,10 @@ row_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8229,14 +9279,28 @@ store_11x8:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
+
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8250,6 +9314,20 @@ empty_11x8:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8260,6 +9338,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8272,6 +9352,10 @@ row_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8348,6 +9432,16 @@ next_10x8:
 	VZEROUPPER
 	RET
 
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
+
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8362,6 +9456,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8374,6 +9470,19 @@ empty_10x8:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8384,6 +9493,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8395,6 +9506,10 @@ row_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8455,14 +9570,28 @@ store_9x8:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
+
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8474,6 +9603,18 @@ empty_9x8:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x8
 
+modes_9x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_9x8
+
 tile6:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8484,6 +9625,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8494,6 +9637,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8559,6 +9706,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8571,6 +9727,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8580,6 +9738,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile7:
 	// Width 56 to 64.
@@ -8591,6 +9760,8 @@ row_8x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8601,6 +9772,10 @@ row_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8665,6 +9840,14 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
+
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8677,6 +9860,8 @@ bypass_8x8_aligned:
 	JMP      next_8x8_aligned
 
 empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8686,6 +9871,17 @@ empty_8x8_aligned:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8_aligned
 
 tile8:
 	// Width 48 to 56.
@@ -8697,6 +9893,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8706,6 +9904,10 @@ row_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8755,14 +9957,27 @@ store_7x8:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
+
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8771,6 +9986,16 @@ empty_7x8:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_7x8
 
 tile9:
 	// Width 40 to 48.
@@ -8782,6 +10007,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8790,6 +10017,10 @@ row_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8845,6 +10076,15 @@ next_6x8:
 	VZEROUPPER
 	RET
 
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
+
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8855,6 +10095,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8862,6 +10104,15 @@ empty_6x8:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_6x8
 
 tile10:
 	// Width 32 to 40.
@@ -8873,6 +10124,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8880,6 +10133,10 @@ row_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8919,20 +10176,41 @@ store_5x8:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
+
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_5x8
 
 tile11:
 	// Width 24 to 32.
@@ -8944,12 +10222,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8994,6 +10278,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9002,11 +10294,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile12:
 	// Width 24 to 32.
@@ -9018,12 +10319,18 @@ row_4x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9067,6 +10374,13 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
+
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9075,11 +10389,20 @@ bypass_4x8_aligned:
 	JMP      next_4x8_aligned
 
 empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8_aligned
 
 tile13:
 	// Width 16 to 24.
@@ -9091,11 +10414,17 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9124,18 +10453,36 @@ store_3x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
+
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_3x8
 
 tile14:
 	// Width 8 to 16.
@@ -9147,10 +10494,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9185,15 +10538,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile15:
 	// Width 8.
@@ -9203,9 +10571,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9235,13 +10609,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile16:
 	// Width 4 to 8.
@@ -9253,6 +10641,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -9282,17 +10672,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile17:
 	// Width 2 to 4.
@@ -9304,6 +10703,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -9333,17 +10734,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile18:
 	// Width 1.
@@ -9353,6 +10763,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -9374,16 +10786,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA all_7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
@@ -12044,6 +13464,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12135,14 +13557,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12152,6 +13578,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12163,6 +13600,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12220,19 +13659,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -12244,6 +13694,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12285,17 +13737,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -12307,6 +13768,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12352,17 +13815,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -12374,6 +13846,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12419,17 +13893,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -12439,6 +13922,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -12472,16 +13957,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -12994,6 +14487,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13077,14 +14572,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -13094,6 +14593,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -13105,6 +14615,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13159,19 +14671,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -13183,6 +14706,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13223,17 +14748,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -13245,6 +14779,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13287,17 +14823,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -13309,6 +14854,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13351,17 +14898,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -13371,6 +14927,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13404,16 +14962,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -13916,6 +15482,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14007,14 +15575,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -14024,6 +15596,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14035,6 +15618,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14092,19 +15677,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -14116,6 +15712,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14157,17 +15755,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -14179,6 +15786,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14224,17 +15833,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -14246,6 +15864,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14291,17 +15911,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -14311,6 +15940,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -14344,16 +15975,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -14866,6 +16505,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14949,14 +16590,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -14966,6 +16611,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14977,6 +16633,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15031,19 +16689,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15055,6 +16724,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15095,17 +16766,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -15117,6 +16797,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15159,17 +16841,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -15181,6 +16872,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15223,17 +16916,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -15243,6 +16945,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -15276,16 +16980,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -20127,6 +21839,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20218,14 +21932,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -20235,6 +21953,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -20246,6 +21975,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20303,19 +22034,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -20327,6 +22069,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20368,17 +22112,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -20390,6 +22143,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20435,17 +22190,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -20457,6 +22221,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20502,17 +22268,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -20522,6 +22297,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -20555,16 +22332,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -21077,6 +22862,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -21160,14 +22947,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -21177,6 +22968,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -21188,6 +22990,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -21242,19 +23046,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -21266,6 +23081,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -21306,17 +23123,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -21328,6 +23154,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -21370,17 +23198,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -21392,6 +23229,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -21434,17 +23273,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -21454,6 +23302,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -21487,16 +23337,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -21999,6 +23857,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22082,14 +23942,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -22099,6 +23963,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -22110,6 +23985,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22164,19 +24041,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -22188,6 +24076,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22228,17 +24118,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -22250,6 +24149,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22292,17 +24193,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -22314,6 +24224,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22356,17 +24268,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -22376,6 +24297,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -22409,16 +24332,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_sv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -22921,6 +24852,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23012,14 +24945,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23029,6 +24966,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23040,6 +24988,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23097,19 +25047,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -23121,6 +25082,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23162,17 +25125,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -23184,6 +25156,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23229,17 +25203,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -23251,6 +25234,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23296,17 +25281,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -23316,6 +25310,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -23349,16 +25345,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -23871,6 +25875,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23954,14 +25960,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23971,6 +25981,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23982,6 +26003,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24036,19 +26059,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24060,6 +26094,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24100,17 +26136,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -24122,6 +26167,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24164,17 +26211,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -24186,6 +26242,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24228,17 +26286,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -24248,6 +26315,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24281,16 +26350,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -24793,6 +26870,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24876,14 +26955,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24893,6 +26976,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24904,6 +26998,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24958,19 +27054,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24982,6 +27089,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25022,17 +27131,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -25044,6 +27162,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25086,17 +27206,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -25108,6 +27237,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25150,17 +27281,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -25170,6 +27310,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25203,16 +27345,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_sv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -30076,6 +32226,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30157,6 +32311,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -30265,6 +32430,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30341,6 +32510,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -30428,6 +32608,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30502,6 +32686,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -30600,6 +32794,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30669,6 +32867,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -30748,6 +32956,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30816,6 +33028,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -30904,6 +33126,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30967,6 +33193,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -31038,6 +33274,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31099,6 +33339,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -31178,6 +33427,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31238,6 +33491,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -31316,6 +33577,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31372,6 +33637,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -31435,6 +33709,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31490,6 +33768,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -31558,6 +33845,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31608,6 +33899,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -31663,6 +33963,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31711,6 +34015,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -31770,6 +34082,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31817,6 +34133,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -31875,6 +34198,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31918,6 +34245,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -31965,6 +34300,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32007,6 +34346,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -32053,6 +34400,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32092,6 +34443,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -32388,6 +34747,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32451,6 +34814,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -32528,6 +34900,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32595,6 +34971,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -32672,6 +35057,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32748,6 +35137,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -32820,6 +35218,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32870,6 +35272,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -32927,6 +35337,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32981,6 +35395,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -33169,6 +35591,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33242,6 +35668,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -33350,6 +35787,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33418,6 +35859,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -33505,6 +35957,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33571,6 +36027,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -33669,6 +36135,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33730,6 +36200,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -33809,6 +36289,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33869,6 +36353,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -33957,6 +36451,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34012,6 +36510,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -34083,6 +36591,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34136,6 +36648,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -34215,6 +36736,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34267,6 +36792,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -34345,6 +36878,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34393,6 +36930,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -34456,6 +37002,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34503,6 +37053,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -34571,6 +37130,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34613,6 +37176,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -34668,6 +37240,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34708,6 +37284,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -34767,6 +37351,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34806,6 +37394,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -34864,6 +37459,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34899,6 +37498,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -34946,6 +37553,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34980,6 +37591,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -35026,6 +37645,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35057,6 +37680,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -35329,6 +37960,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35384,6 +38019,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -35461,6 +38105,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35520,6 +38168,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -35597,6 +38254,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35664,6 +38325,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -35737,6 +38407,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35779,6 +38453,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -35836,6 +38518,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35882,6 +38568,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -35981,6 +38675,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -36072,14 +38768,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -36089,6 +38789,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -36100,6 +38811,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -36157,19 +38870,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -36181,6 +38905,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -36222,17 +38948,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -36244,6 +38979,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -36289,17 +39026,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -36311,6 +39057,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -36356,17 +39104,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -36376,6 +39133,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -36409,16 +39168,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -36931,6 +39698,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -37014,14 +39783,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -37031,6 +39804,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -37042,6 +39826,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -37096,19 +39882,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -37120,6 +39917,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -37160,17 +39959,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -37182,6 +39990,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -37224,17 +40034,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -37246,6 +40065,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -37288,17 +40109,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -37308,6 +40138,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -37341,16 +40173,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -37853,6 +40693,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -37944,14 +40786,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -37961,6 +40807,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -37972,6 +40829,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -38029,19 +40888,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -38053,6 +40923,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -38094,17 +40966,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -38116,6 +40997,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -38161,17 +41044,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -38183,6 +41075,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -38228,17 +41122,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -38248,6 +41151,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -38281,16 +41186,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -38803,6 +41716,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -38886,14 +41801,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -38903,6 +41822,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -38914,6 +41844,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -38968,19 +41900,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -38992,6 +41935,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -39032,17 +41977,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -39054,6 +42008,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -39096,17 +42052,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -39118,6 +42083,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -39160,17 +42127,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -39180,6 +42156,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -39213,16 +42191,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -44064,6 +47050,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -44155,14 +47143,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -44172,6 +47164,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -44183,6 +47186,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -44240,19 +47245,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -44264,6 +47280,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -44305,17 +47323,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -44327,6 +47354,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -44372,17 +47401,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -44394,6 +47432,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -44439,17 +47479,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -44459,6 +47508,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -44492,16 +47543,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -45014,6 +48073,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -45097,14 +48158,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -45114,6 +48179,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -45125,6 +48201,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -45179,19 +48257,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -45203,6 +48292,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -45243,17 +48334,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -45265,6 +48365,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -45307,17 +48409,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -45329,6 +48440,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -45371,17 +48484,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -45391,6 +48513,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -45424,16 +48548,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -45936,6 +49068,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -46019,14 +49153,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -46036,6 +49174,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -46047,6 +49196,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -46101,19 +49252,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -46125,6 +49287,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -46165,17 +49329,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -46187,6 +49360,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -46229,17 +49404,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -46251,6 +49435,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -46293,17 +49479,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -46313,6 +49508,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -46346,16 +49543,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_sv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -46858,6 +50063,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -46949,14 +50156,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -46966,6 +50177,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -46977,6 +50199,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -47034,19 +50258,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -47058,6 +50293,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -47099,17 +50336,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -47121,6 +50367,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -47166,17 +50414,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -47188,6 +50445,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -47233,17 +50492,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -47253,6 +50521,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -47286,16 +50556,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -47808,6 +51086,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -47891,14 +51171,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -47908,6 +51192,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -47919,6 +51214,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -47973,19 +51270,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -47997,6 +51305,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48037,17 +51347,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -48059,6 +51378,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48101,17 +51422,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -48123,6 +51453,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48165,17 +51497,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -48185,6 +51526,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -48218,16 +51561,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -48730,6 +52081,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -48813,14 +52166,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -48830,6 +52187,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -48841,6 +52209,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -48895,19 +52265,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -48919,6 +52300,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48959,17 +52342,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -48981,6 +52373,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -49023,17 +52417,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 2 to 4.
@@ -49045,6 +52448,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -49087,17 +52492,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile5:
 	// Width 1.
@@ -49107,6 +52521,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -49140,16 +52556,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_sv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -53667,6 +57091,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -53771,16 +57197,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -54009,6 +57443,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -54101,16 +57537,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -54327,6 +57771,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -54431,16 +57877,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vv_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -54669,6 +58123,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -54761,16 +58217,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -55678,6 +59142,10 @@ from10:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -55722,9 +59190,27 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -55783,9 +59269,29 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -55876,9 +59382,33 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55939,9 +59469,29 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56000,9 +59550,27 @@ edge_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_by8_aligned
+
 tile5:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56091,9 +59659,33 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile6:
 	// 1 x 128 columns.
 edge_16x8_by16_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16_aligned
+
+near_16x8_by16_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56179,6 +59771,24 @@ edge_16x8_by16_aligned:
 	JLT         edge_16x8_by16_aligned
 	VZEROUPPER
 	RET
+
+relay_16x8_by16_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_16x8_by16_aligned
 
 tile7:
 	// 1 x 128 columns.
@@ -56268,6 +59878,10 @@ edge_16x8_by16_cached:
 tile8:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56314,9 +59928,27 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile9:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56361,9 +59993,25 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_by4_aligned
+
 tile10:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56402,6 +60050,20 @@ edge_2x8_by2:
 	JLT         edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile11:
 	// A run of any length.
@@ -56731,6 +60393,10 @@ from10:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56769,9 +60435,21 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56823,9 +60501,22 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56907,9 +60598,24 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -56963,9 +60669,22 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -57018,9 +60737,21 @@ edge_8x8_by8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_by8_aligned
+
 tile5:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -57100,9 +60831,24 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile6:
 	// 1 x 128 columns.
 edge_16x8_by16_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16_aligned
+
+near_16x8_by16_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -57180,6 +60926,16 @@ edge_16x8_by16_aligned:
 	JLT         edge_16x8_by16_aligned
 	VZEROUPPER
 	RET
+
+relay_16x8_by16_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_16x8_by16_aligned
 
 tile7:
 	// 1 x 128 columns.
@@ -57263,6 +61019,10 @@ edge_16x8_by16_cached:
 tile8:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -57303,9 +61063,21 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile9:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -57345,9 +61117,20 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_by4_aligned
+
 tile10:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -57380,6 +61163,14 @@ edge_2x8_by2:
 	JLT         edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile11:
 	// A run of any length.
@@ -57623,6 +61414,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -57703,6 +61498,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -57811,6 +61617,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -57886,6 +61696,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -57973,6 +61794,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58046,6 +61871,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -58144,6 +61979,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58212,6 +62051,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -58291,6 +62140,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58358,6 +62211,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -58446,6 +62309,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58508,6 +62375,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -58579,6 +62456,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58639,6 +62520,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -58718,6 +62608,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58777,6 +62671,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -58855,6 +62757,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58910,6 +62816,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -58973,6 +62888,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59027,6 +62946,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -59095,6 +63023,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59144,6 +63076,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -59199,6 +63140,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59246,6 +63191,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -59305,6 +63258,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59351,6 +63308,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -59409,6 +63373,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59451,6 +63419,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -59498,6 +63474,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59539,6 +63519,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -59585,6 +63573,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59623,6 +63615,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -59916,6 +63916,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59977,6 +63981,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -60054,6 +64067,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60117,6 +64134,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -60194,6 +64220,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60261,6 +64291,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -60334,6 +64373,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60382,6 +64425,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -60439,6 +64490,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60489,6 +64544,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -60677,6 +64740,10 @@ start_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60749,6 +64816,17 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
@@ -60857,6 +64935,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60924,6 +65006,17 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -61011,6 +65104,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61076,6 +65173,16 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -61174,6 +65281,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61234,6 +65345,16 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -61313,6 +65434,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61372,6 +65497,16 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -61460,6 +65595,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61514,6 +65653,16 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -61585,6 +65734,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61637,6 +65790,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -61716,6 +65878,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61767,6 +65933,14 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -61845,6 +66019,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61892,6 +66070,15 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -61955,6 +66142,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62001,6 +66192,15 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -62069,6 +66269,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62110,6 +66314,15 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -62165,6 +66378,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62204,6 +66421,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -62263,6 +66488,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62301,6 +66530,13 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -62359,6 +66595,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62393,6 +66633,14 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -62440,6 +66688,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62473,6 +66725,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -62519,6 +66779,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62549,6 +66813,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -62818,6 +67090,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -62871,6 +67147,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -62948,6 +67233,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -63003,6 +67292,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -63080,6 +67378,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -63139,6 +67441,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -63212,6 +67523,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -63252,6 +67567,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -63309,6 +67632,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -63351,6 +67678,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -102510,6 +106845,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102551,9 +106890,21 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102608,9 +106959,22 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102695,9 +107059,24 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102754,9 +107133,22 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102839,9 +107231,24 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102885,9 +107292,21 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -102923,6 +107342,14 @@ edge_2x8_by2:
 	JLT          edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.

@@ -73,6 +73,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -123,6 +127,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -198,6 +211,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -235,6 +252,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -292,6 +317,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -323,6 +352,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -369,6 +406,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -397,6 +438,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -1281,6 +1330,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -1291,6 +1342,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1356,6 +1411,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -1368,6 +1432,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -1377,6 +1443,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -1388,12 +1465,18 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1438,6 +1521,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -1446,11 +1537,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -1462,10 +1562,16 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1500,15 +1606,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -1518,9 +1639,15 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1550,13 +1677,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -1568,6 +1709,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -1597,17 +1740,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -1619,6 +1771,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -1648,17 +1802,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -1668,6 +1831,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -1689,16 +1854,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -2063,6 +2236,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2142,6 +2317,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -2151,6 +2328,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -2162,6 +2350,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2213,11 +2403,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -2229,6 +2428,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2266,9 +2467,16 @@ bypass_2x8:
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -2278,6 +2486,8 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -2308,8 +2518,14 @@ bypass_1x8:
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -2321,6 +2537,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2343,17 +2561,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -2365,6 +2592,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2387,17 +2616,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -2407,6 +2645,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -2422,16 +2662,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -2488,6 +2736,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2498,6 +2748,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2563,6 +2817,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -2575,6 +2838,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -2584,6 +2849,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -2595,12 +2871,18 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2645,6 +2927,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -2653,11 +2943,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -2669,10 +2968,16 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2707,15 +3012,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -2725,9 +3045,15 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2757,13 +3083,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -2775,6 +3115,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2804,17 +3146,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -2826,6 +3177,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2855,17 +3208,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -2875,6 +3237,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -2896,16 +3260,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA all_7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
@@ -5152,6 +5524,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5243,14 +5617,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5260,6 +5638,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -5271,6 +5660,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5328,19 +5719,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -5352,6 +5754,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5393,17 +5797,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -5415,6 +5828,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5460,17 +5875,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -5480,6 +5904,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -5513,16 +5939,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -5944,6 +6378,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6027,14 +6463,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6044,6 +6484,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -6055,6 +6506,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6109,19 +6562,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -6133,6 +6597,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6173,17 +6639,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -6195,6 +6670,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6237,17 +6714,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -6257,6 +6743,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -6290,16 +6778,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -6714,6 +7210,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6805,14 +7303,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6822,6 +7324,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -6833,6 +7346,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6890,19 +7405,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -6914,6 +7440,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6955,17 +7483,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -6977,6 +7514,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7022,17 +7561,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -7042,6 +7590,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -7075,16 +7625,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -7506,6 +8064,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7589,14 +8149,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7606,6 +8170,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -7617,6 +8192,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7671,19 +8248,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -7695,6 +8283,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7735,17 +8325,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -7757,6 +8356,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7799,17 +8400,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -7819,6 +8429,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -7852,16 +8464,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -11946,6 +12566,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12037,14 +12659,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12054,6 +12680,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12065,6 +12702,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12122,19 +12761,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -12146,6 +12796,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12187,17 +12839,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -12209,6 +12870,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12254,17 +12917,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -12274,6 +12946,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -12307,16 +12981,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -12738,6 +13420,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12821,14 +13505,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12838,6 +13526,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12849,6 +13548,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12903,19 +13604,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -12927,6 +13639,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12967,17 +13681,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -12989,6 +13712,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13031,17 +13756,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -13051,6 +13785,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13084,16 +13820,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -13508,6 +14252,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13591,14 +14337,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -13608,6 +14358,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -13619,6 +14380,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13673,19 +14436,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -13697,6 +14471,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13737,17 +14513,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -13759,6 +14544,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13801,17 +14588,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -13821,6 +14617,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13854,16 +14652,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_sv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -14278,6 +15084,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14369,14 +15177,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -14386,6 +15198,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14397,6 +15220,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14454,19 +15279,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -14478,6 +15314,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14519,17 +15357,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -14541,6 +15388,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14586,17 +15435,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -14606,6 +15464,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -14639,16 +15499,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -15070,6 +15938,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15153,14 +16023,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -15170,6 +16044,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15181,6 +16066,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15235,19 +16122,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15259,6 +16157,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15299,17 +16199,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -15321,6 +16230,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15363,17 +16274,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -15383,6 +16303,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -15416,16 +16338,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -15840,6 +16770,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15923,14 +16855,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -15940,6 +16876,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15951,6 +16898,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -16005,19 +16954,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -16029,6 +16989,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -16069,17 +17031,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -16091,6 +17062,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -16133,17 +17106,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -16153,6 +17135,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -16186,16 +17170,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_sv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -20253,6 +21245,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20314,6 +21310,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -20389,6 +21394,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20437,6 +21446,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -20494,6 +21511,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20536,6 +21557,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -20582,6 +21611,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20621,6 +21654,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -20917,6 +21958,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20980,6 +22025,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -21057,6 +22111,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21124,6 +22182,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -21201,6 +22268,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21277,6 +22348,15 @@ next_8x8_by1:
 	VZEROUPPER
 	RET
 
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
+
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -21349,6 +22429,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21399,6 +22483,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -21456,6 +22548,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21510,6 +22606,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -21645,6 +22749,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21698,6 +22806,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -21773,6 +22890,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21813,6 +22934,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -21870,6 +22999,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21904,6 +23037,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -21950,6 +23091,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21981,6 +23126,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -22253,6 +23406,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22308,6 +23465,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -22385,6 +23551,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22444,6 +23614,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -22521,6 +23700,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22588,6 +23771,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -22661,6 +23853,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22703,6 +23899,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -22760,6 +23964,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22806,6 +24014,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -22900,6 +24116,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22991,14 +24209,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23008,6 +24230,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23019,6 +24252,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23076,19 +24311,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -23100,6 +24346,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23141,17 +24389,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -23163,6 +24420,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23208,17 +24467,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -23228,6 +24496,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -23261,16 +24531,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -23692,6 +24970,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23775,14 +25055,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23792,6 +25076,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23803,6 +25098,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23857,19 +25154,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -23881,6 +25189,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23921,17 +25231,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -23943,6 +25262,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23985,17 +25306,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -24005,6 +25335,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24038,16 +25370,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -24462,6 +25802,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24553,14 +25895,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24570,6 +25916,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24581,6 +25938,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24638,19 +25997,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24662,6 +26032,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24703,17 +26075,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -24725,6 +26106,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24770,17 +26153,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -24790,6 +26182,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24823,16 +26217,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -25254,6 +26656,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25337,14 +26741,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -25354,6 +26762,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -25365,6 +26784,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25419,19 +26840,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -25443,6 +26875,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25483,17 +26917,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -25505,6 +26948,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25547,17 +26992,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -25567,6 +27021,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25600,16 +27056,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -29694,6 +31158,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -29785,14 +31251,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -29802,6 +31272,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29813,6 +31294,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -29870,19 +31353,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -29894,6 +31388,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -29935,17 +31431,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -29957,6 +31462,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30002,17 +31509,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -30022,6 +31538,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -30055,16 +31573,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -30486,6 +32012,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -30569,14 +32097,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -30586,6 +32118,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -30597,6 +32140,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -30651,19 +32196,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -30675,6 +32231,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30715,17 +32273,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -30737,6 +32304,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30779,17 +32348,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -30799,6 +32377,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -30832,16 +32412,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -31256,6 +32844,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -31339,14 +32929,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -31356,6 +32950,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -31367,6 +32972,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -31421,19 +33028,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -31445,6 +33063,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -31485,17 +33105,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -31507,6 +33136,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -31549,17 +33180,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -31569,6 +33209,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -31602,16 +33244,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_sv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -32026,6 +33676,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32117,14 +33769,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -32134,6 +33790,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -32145,6 +33812,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32202,19 +33871,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -32226,6 +33906,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -32267,17 +33949,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -32289,6 +33980,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -32334,17 +34027,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -32354,6 +34056,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -32387,16 +34091,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -32818,6 +34530,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32901,14 +34615,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -32918,6 +34636,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -32929,6 +34658,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32983,19 +34714,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -33007,6 +34749,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -33047,17 +34791,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -33069,6 +34822,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -33111,17 +34866,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -33131,6 +34895,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -33164,16 +34930,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -33588,6 +35362,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -33671,14 +35447,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -33688,6 +35468,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -33699,6 +35490,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -33753,19 +35546,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -33777,6 +35581,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -33817,17 +35623,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -33839,6 +35654,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -33881,17 +35698,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -33901,6 +35727,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -33934,16 +35762,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_sv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -37802,6 +39638,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -37906,16 +39744,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -38144,6 +39990,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -38236,16 +40084,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -38462,6 +40318,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -38566,16 +40424,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vv_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -38804,6 +40670,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -38896,16 +40764,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -39793,6 +41669,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39837,9 +41717,27 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39898,9 +41796,29 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39991,9 +41909,33 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40054,9 +41996,29 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40145,9 +42107,33 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40194,9 +42180,27 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40235,6 +42239,20 @@ edge_2x8_by2:
 	JLT         edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.
@@ -40544,6 +42562,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -40582,9 +42604,21 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -40636,9 +42670,22 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -40720,9 +42767,24 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40776,9 +42838,22 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40858,9 +42933,24 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40901,9 +42991,21 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -40936,6 +43038,14 @@ edge_2x8_by2:
 	JLT         edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.
@@ -41126,6 +43236,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41186,6 +43300,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -41261,6 +43384,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41308,6 +43435,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -41365,6 +43500,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41406,6 +43545,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -41452,6 +43599,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41490,6 +43641,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -41783,6 +43942,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41844,6 +44007,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -41921,6 +44093,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41984,6 +44160,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -42061,6 +44246,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42128,6 +44317,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -42201,6 +44399,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42249,6 +44451,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -42306,6 +44516,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42356,6 +44570,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -42491,6 +44713,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42543,6 +44769,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -42618,6 +44853,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42657,6 +44896,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -42714,6 +44961,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42747,6 +44998,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -42793,6 +45052,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -42823,6 +45086,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 15(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -43092,6 +45363,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43145,6 +45420,15 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -43222,6 +45506,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43277,6 +45565,15 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -43354,6 +45651,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43413,6 +45714,15 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -43486,6 +45796,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43526,6 +45840,14 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -43583,6 +45905,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43625,6 +45951,14 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -76468,6 +78802,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76509,9 +78847,21 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76566,9 +78916,22 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76653,9 +79016,24 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76712,9 +79090,22 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76797,9 +79188,24 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76843,9 +79249,21 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76881,6 +79299,14 @@ edge_2x8_by2:
 	JLT          edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.

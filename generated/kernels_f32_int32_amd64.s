@@ -145,6 +145,10 @@ start_16x8:
 	VMOVAPS Y0, Y15
 
 edge_16x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8
+
+near_16x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -209,6 +213,21 @@ next_16x8:
 	JNE  row_16x8
 	VZEROUPPER
 	RET
+
+relay_16x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_16x8
 
 bypass_16x8:
 	VMOVNTPS Y0, (R8)
@@ -327,6 +346,10 @@ start_15x8:
 	VMOVAPS Y1, Y15
 
 edge_15x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_15x8
+
+near_15x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -387,6 +410,21 @@ next_15x8:
 	JNE  row_15x8
 	VZEROUPPER
 	RET
+
+relay_15x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_15x8
 
 empty_15x8:
 	TESTB        $0x01, 64(AX)
@@ -482,6 +520,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -541,6 +583,20 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -649,6 +705,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -704,6 +764,20 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -791,6 +865,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -845,6 +923,19 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -943,6 +1034,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -993,6 +1088,19 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -1072,6 +1180,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1121,6 +1233,18 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -1209,6 +1333,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1254,6 +1382,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -1325,6 +1465,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1369,6 +1513,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -1448,6 +1603,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1491,6 +1650,16 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -1689,6 +1858,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1729,6 +1902,17 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -1792,6 +1976,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1831,6 +2019,16 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -1899,6 +2097,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1934,6 +2136,16 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -1989,6 +2201,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2023,6 +2239,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -2082,6 +2307,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2115,6 +2344,14 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -2173,6 +2410,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2203,6 +2444,15 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -2250,6 +2500,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2279,6 +2533,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -2328,6 +2590,10 @@ start_2x8_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2356,6 +2622,13 @@ next_2x8_aligned:
 	JNE  row_2x8_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
 
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -2402,6 +2675,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2429,6 +2706,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -4819,6 +5104,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -4835,6 +5122,10 @@ row_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4935,6 +5226,20 @@ next_14x8:
 	VZEROUPPER
 	RET
 
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
+
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -4953,6 +5258,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -4969,6 +5276,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -4979,6 +5303,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4994,6 +5320,10 @@ row_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5078,14 +5408,32 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
+
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5101,6 +5449,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -5111,6 +5475,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5125,6 +5491,10 @@ row_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5214,6 +5584,19 @@ next_12x8:
 	VZEROUPPER
 	RET
 
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
+
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5230,6 +5613,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5244,6 +5629,21 @@ empty_12x8:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -5254,6 +5654,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5267,6 +5669,10 @@ row_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5340,14 +5746,31 @@ store_11x8:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
+
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5361,6 +5784,20 @@ empty_11x8:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -5371,6 +5808,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5383,6 +5822,10 @@ row_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5461,6 +5904,18 @@ next_10x8:
 	VZEROUPPER
 	RET
 
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
+
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5475,6 +5930,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5487,6 +5944,19 @@ empty_10x8:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -5497,6 +5967,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5508,6 +5980,10 @@ row_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5570,14 +6046,30 @@ store_9x8:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
+
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5589,6 +6081,18 @@ empty_9x8:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x8
 
+modes_9x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_9x8
+
 tile6:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -5599,6 +6103,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5609,6 +6115,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5676,6 +6186,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5688,6 +6209,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5697,6 +6220,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile7:
 	// Width 56 to 64.
@@ -5708,6 +6242,8 @@ row_8x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5718,6 +6254,10 @@ row_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5784,6 +6324,16 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
+
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5796,6 +6346,8 @@ bypass_8x8_aligned:
 	JMP      next_8x8_aligned
 
 empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5805,6 +6357,17 @@ empty_8x8_aligned:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8_aligned
 
 tile8:
 	// Width 56 to 64.
@@ -5816,6 +6379,8 @@ row_8x8_cached:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_cached
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_cached
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5902,6 +6467,8 @@ bypass_8x8_cached:
 	JMP      next_8x8_cached
 
 empty_8x8_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_cached
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5911,6 +6478,17 @@ empty_8x8_cached:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8_cached
+
+modes_8x8_cached:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8_cached
 
 tile9:
 	// Width 48 to 56.
@@ -5922,6 +6500,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5931,6 +6511,10 @@ row_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5982,14 +6566,29 @@ store_7x8:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
+
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5998,6 +6597,16 @@ empty_7x8:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_7x8
 
 tile10:
 	// Width 40 to 48.
@@ -6009,6 +6618,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6017,6 +6628,10 @@ row_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6073,6 +6688,16 @@ next_6x8:
 	VZEROUPPER
 	RET
 
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
+
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -6083,6 +6708,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6090,6 +6717,15 @@ empty_6x8:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_6x8
 
 tile11:
 	// Width 32 to 40.
@@ -6101,6 +6737,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6108,6 +6746,10 @@ row_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6148,20 +6790,42 @@ store_5x8:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
+
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_5x8
 
 tile12:
 	// Width 24 to 32.
@@ -6173,12 +6837,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6224,6 +6894,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -6232,11 +6911,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile13:
 	// Width 24 to 32.
@@ -6248,12 +6936,18 @@ row_4x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6298,6 +6992,14 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
+
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -6306,11 +7008,20 @@ bypass_4x8_aligned:
 	JMP      next_4x8_aligned
 
 empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8_aligned
 
 tile14:
 	// Width 16 to 24.
@@ -6322,11 +7033,17 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6356,18 +7073,37 @@ store_3x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
+
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_3x8
 
 tile15:
 	// Width 8 to 16.
@@ -6379,10 +7115,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6417,15 +7159,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile16:
 	// Width 8 to 16.
@@ -6437,10 +7194,16 @@ row_2x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6474,15 +7237,29 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_2x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
+
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8_aligned
 
 empty_2x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8_aligned
+
+modes_2x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8_aligned
 
 tile17:
 	// Width 8.
@@ -6492,9 +7269,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6524,13 +7307,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile18:
 	// Width 4 to 8.
@@ -6542,6 +7339,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6569,17 +7368,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile19:
 	// Width 2 to 4.
@@ -6591,6 +7399,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6618,17 +7428,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile20:
 	// Width 1.
@@ -6638,6 +7457,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -6658,16 +7479,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -7186,6 +8015,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -7307,6 +8138,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -7323,6 +8156,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7333,6 +8183,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7419,14 +8271,18 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7442,6 +8298,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7452,6 +8324,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7559,6 +8433,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7573,6 +8449,21 @@ empty_12x8:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7583,6 +8474,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7657,14 +8550,18 @@ store_11x8:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7678,6 +8575,20 @@ empty_11x8:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7688,6 +8599,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7781,6 +8694,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7793,6 +8708,19 @@ empty_10x8:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7803,6 +8731,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7865,14 +8795,18 @@ store_9x8:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7884,6 +8818,18 @@ empty_9x8:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x8
 
+modes_9x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_9x8
+
 tile6:
 	// Width 56 to 64.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
@@ -7894,6 +8840,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7973,6 +8921,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7982,6 +8932,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile7:
 	// Width 48 to 56.
@@ -7993,6 +8954,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8043,14 +9006,18 @@ store_7x8:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8059,6 +9026,16 @@ empty_7x8:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_7x8
 
 tile8:
 	// Width 40 to 48.
@@ -8070,6 +9047,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8135,6 +9114,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8142,6 +9123,15 @@ empty_6x8:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_6x8
 
 tile9:
 	// Width 32 to 40.
@@ -8153,6 +9143,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8191,20 +9183,32 @@ store_5x8:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_5x8
 
 tile10:
 	// Width 24 to 32.
@@ -8216,6 +9220,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8267,11 +9273,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile11:
 	// Width 16 to 24.
@@ -8283,6 +9298,8 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8309,18 +9326,28 @@ store_3x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_3x8
 
 tile12:
 	// Width 8 to 16.
@@ -8332,6 +9359,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -8369,9 +9398,16 @@ bypass_2x8:
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile13:
 	// Width 8.
@@ -8381,6 +9417,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -8411,8 +9449,14 @@ bypass_1x8:
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile14:
 	// Width 4 to 8.
@@ -8424,6 +9468,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -8444,17 +9490,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile15:
 	// Width 2 to 4.
@@ -8466,6 +9521,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -8486,17 +9543,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile16:
 	// Width 1.
@@ -8506,6 +9572,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -8520,16 +9588,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -8640,6 +9716,8 @@ row_14x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x8
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -8656,6 +9734,10 @@ row_14x8:
 	VMOVAPS Y0, Y13
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8756,6 +9838,20 @@ next_14x8:
 	VZEROUPPER
 	RET
 
+relay_14x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
+
 bypass_14x8:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -8774,6 +9870,8 @@ bypass_14x8:
 	JMP      next_14x8
 
 empty_14x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x8
 	VBROADCASTSS 80(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -8790,6 +9888,23 @@ empty_14x8:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x8
 
+modes_14x8:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_14x8
+
 tile1:
 	// Width 96 to 104.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8800,6 +9915,8 @@ row_13x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8815,6 +9932,10 @@ row_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8899,14 +10020,32 @@ store_13x8:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x8
+
+next_13x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x8
 	VZEROUPPER
 	RET
 
+relay_13x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
+
 empty_13x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8922,6 +10061,22 @@ empty_13x8:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x8
 
+modes_13x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*4), Y13
+	JMP     edge_13x8
+
 tile2:
 	// Width 88 to 96.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -8932,6 +10087,8 @@ row_12x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8946,6 +10103,10 @@ row_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9035,6 +10196,19 @@ next_12x8:
 	VZEROUPPER
 	RET
 
+relay_12x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
+
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9051,6 +10225,8 @@ bypass_12x8:
 	JMP      next_12x8
 
 empty_12x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9065,6 +10241,21 @@ empty_12x8:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x8
 
+modes_12x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*4), Y12
+	JMP     edge_12x8
+
 tile3:
 	// Width 80 to 88.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -9075,6 +10266,8 @@ row_11x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9088,6 +10281,10 @@ row_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9161,14 +10358,31 @@ store_11x8:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x8
+
+next_11x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x8
 	VZEROUPPER
 	RET
 
+relay_11x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
+
 empty_11x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9182,6 +10396,20 @@ empty_11x8:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x8
 
+modes_11x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*4), Y11
+	JMP     edge_11x8
+
 tile4:
 	// Width 72 to 80.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -9192,6 +10420,8 @@ row_10x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9204,6 +10434,10 @@ row_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9282,6 +10516,18 @@ next_10x8:
 	VZEROUPPER
 	RET
 
+relay_10x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
+
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9296,6 +10542,8 @@ bypass_10x8:
 	JMP      next_10x8
 
 empty_10x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9308,6 +10556,19 @@ empty_10x8:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x8
 
+modes_10x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*4), Y10
+	JMP     edge_10x8
+
 tile5:
 	// Width 64 to 72.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -9318,6 +10579,8 @@ row_9x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9329,6 +10592,10 @@ row_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9391,14 +10658,30 @@ store_9x8:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x8
+
+next_9x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x8
 	VZEROUPPER
 	RET
 
+relay_9x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
+
 empty_9x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9410,6 +10693,18 @@ empty_9x8:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x8
 
+modes_9x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*4), Y9
+	JMP     edge_9x8
+
 tile6:
 	// Width 56 to 64.
 	VMOVUPS all_7f8000007f800000<>+0(SB), Y0
@@ -9420,6 +10715,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9430,6 +10727,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9497,6 +10798,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9509,6 +10821,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9518,6 +10832,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile7:
 	// Width 56 to 64.
@@ -9529,6 +10854,8 @@ row_8x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9539,6 +10866,10 @@ row_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9605,6 +10936,16 @@ next_8x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
+
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9617,6 +10958,8 @@ bypass_8x8_aligned:
 	JMP      next_8x8_aligned
 
 empty_8x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9626,6 +10969,17 @@ empty_8x8_aligned:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8_aligned
+
+modes_8x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8_aligned
 
 tile8:
 	// Width 56 to 64.
@@ -9637,6 +10991,8 @@ row_8x8_cached:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8_cached
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8_cached
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9723,6 +11079,8 @@ bypass_8x8_cached:
 	JMP      next_8x8_cached
 
 empty_8x8_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8_cached
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9732,6 +11090,17 @@ empty_8x8_cached:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8_cached
+
+modes_8x8_cached:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8_cached
 
 tile9:
 	// Width 48 to 56.
@@ -9743,6 +11112,8 @@ row_7x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9752,6 +11123,10 @@ row_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9803,14 +11178,29 @@ store_7x8:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x8
+
+next_7x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x8
 	VZEROUPPER
 	RET
 
+relay_7x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
+
 empty_7x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9819,6 +11209,16 @@ empty_7x8:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x8
+
+modes_7x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*4), Y7
+	JMP     edge_7x8
 
 tile10:
 	// Width 40 to 48.
@@ -9830,6 +11230,8 @@ row_6x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9838,6 +11240,10 @@ row_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9894,6 +11300,16 @@ next_6x8:
 	VZEROUPPER
 	RET
 
+relay_6x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
+
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9904,6 +11320,8 @@ bypass_6x8:
 	JMP      next_6x8
 
 empty_6x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9911,6 +11329,15 @@ empty_6x8:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x8
+
+modes_6x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*4), Y6
+	JMP     edge_6x8
 
 tile11:
 	// Width 32 to 40.
@@ -9922,6 +11349,8 @@ row_5x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9929,6 +11358,10 @@ row_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9969,20 +11402,42 @@ store_5x8:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x8
+
+next_5x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x8
 	VZEROUPPER
 	RET
 
+relay_5x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
+
 empty_5x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x8
+
+modes_5x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*4), Y5
+	JMP     edge_5x8
 
 tile12:
 	// Width 24 to 32.
@@ -9994,12 +11449,18 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10045,6 +11506,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -10053,11 +11523,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile13:
 	// Width 24 to 32.
@@ -10069,12 +11548,18 @@ row_4x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10119,6 +11604,14 @@ next_4x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
+
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -10127,11 +11620,20 @@ bypass_4x8_aligned:
 	JMP      next_4x8_aligned
 
 empty_4x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8_aligned
+
+modes_4x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8_aligned
 
 tile14:
 	// Width 16 to 24.
@@ -10143,11 +11645,17 @@ row_3x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10177,18 +11685,37 @@ store_3x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x8
+
+next_3x8:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x8
 	VZEROUPPER
 	RET
 
+relay_3x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
+
 empty_3x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x8
+
+modes_3x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*4), Y3
+	JMP     edge_3x8
 
 tile15:
 	// Width 8 to 16.
@@ -10200,10 +11727,16 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10238,15 +11771,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile16:
 	// Width 8 to 16.
@@ -10258,10 +11806,16 @@ row_2x8_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10295,15 +11849,29 @@ next_2x8_aligned:
 	VZEROUPPER
 	RET
 
+relay_2x8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
+
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8_aligned
 
 empty_2x8_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8_aligned
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8_aligned
+
+modes_2x8_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8_aligned
 
 tile17:
 	// Width 8.
@@ -10313,9 +11881,15 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10345,13 +11919,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile18:
 	// Width 4 to 8.
@@ -10363,6 +11951,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -10390,17 +11980,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile19:
 	// Width 2 to 4.
@@ -10412,6 +12011,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -10439,17 +12040,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile20:
 	// Width 1.
@@ -10459,6 +12069,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -10479,16 +12091,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA all_7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
@@ -13412,6 +15032,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13499,14 +15121,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -13516,6 +15142,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -13527,6 +15164,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13582,19 +15221,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -13606,6 +15256,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13645,17 +15297,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -13665,6 +15326,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -13697,16 +15360,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -13718,6 +15389,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13759,17 +15432,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -13781,6 +15463,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13822,17 +15506,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -13842,6 +15535,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13873,16 +15568,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14448,6 +16151,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14524,14 +16229,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -14541,6 +16250,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14552,6 +16272,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14602,19 +16324,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -14626,6 +16359,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14663,17 +16398,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -14683,6 +16427,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -14714,16 +16460,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -14735,6 +16489,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14774,17 +16530,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -14796,6 +16561,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14835,17 +16602,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -14855,6 +16631,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -14886,16 +16664,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -15449,6 +17235,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15536,14 +17324,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -15553,6 +17345,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15564,6 +17367,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15619,19 +17424,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15643,6 +17459,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15682,17 +17500,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -15702,6 +17529,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -15734,16 +17563,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -15755,6 +17592,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15796,17 +17635,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -15818,6 +17666,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15859,17 +17709,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -15879,6 +17738,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -15910,16 +17771,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -16485,6 +18354,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -16561,14 +18432,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -16578,6 +18453,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -16589,6 +18475,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -16639,19 +18527,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -16663,6 +18562,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -16700,17 +18601,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -16720,6 +18630,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -16751,16 +18663,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -16772,6 +18692,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -16811,17 +18733,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -16833,6 +18764,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -16872,17 +18805,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -16892,6 +18834,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -16923,16 +18867,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -22203,6 +24155,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22290,14 +24244,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -22307,6 +24265,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -22318,6 +24287,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22373,19 +24344,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -22397,6 +24379,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22436,17 +24420,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -22456,6 +24449,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -22488,16 +24483,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -22509,6 +24512,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22550,17 +24555,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -22572,6 +24586,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22613,17 +24629,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -22633,6 +24658,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -22664,16 +24691,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -23239,6 +25274,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23323,14 +25360,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23340,6 +25381,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23351,6 +25403,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23405,19 +25459,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -23429,6 +25494,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23468,17 +25535,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -23488,6 +25564,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -23520,16 +25598,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -23541,6 +25627,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23580,17 +25668,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -23602,6 +25699,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23641,17 +25740,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -23661,6 +25769,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -23692,16 +25802,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24262,6 +26380,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24338,14 +26458,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24355,6 +26479,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24366,6 +26501,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24416,19 +26553,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24440,6 +26588,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24477,17 +26627,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -24497,6 +26656,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -24528,16 +26689,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -24549,6 +26718,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24588,17 +26759,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -24610,6 +26790,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24649,17 +26831,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -24669,6 +26860,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24700,16 +26893,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_sv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -25263,6 +27464,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25350,14 +27553,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -25367,6 +27574,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -25378,6 +27596,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25433,19 +27653,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -25457,6 +27688,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25496,17 +27729,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -25516,6 +27758,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -25548,16 +27792,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -25569,6 +27821,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25610,17 +27864,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -25632,6 +27895,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25673,17 +27938,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -25693,6 +27967,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25724,16 +28000,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -26299,6 +28583,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -26383,14 +28669,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -26400,6 +28690,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -26411,6 +28712,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -26465,19 +28768,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -26489,6 +28803,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -26528,17 +28844,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -26548,6 +28873,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -26580,16 +28907,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -26601,6 +28936,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -26640,17 +28977,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -26662,6 +29008,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -26701,17 +29049,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -26721,6 +29078,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -26752,16 +29111,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -27322,6 +29689,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -27398,14 +29767,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -27415,6 +29788,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -27426,6 +29810,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -27476,19 +29862,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -27500,6 +29897,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -27537,17 +29936,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -27557,6 +29965,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -27588,16 +29998,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -27609,6 +30027,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -27648,17 +30068,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -27670,6 +30099,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -27709,17 +30140,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -27729,6 +30169,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -27760,16 +30202,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_sv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -33070,6 +35520,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33139,6 +35593,20 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -33247,6 +35715,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33312,6 +35784,20 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -33399,6 +35885,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33463,6 +35953,19 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -33561,6 +36064,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33621,6 +36128,19 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -33700,6 +36220,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33759,6 +36283,18 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -33847,6 +36383,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33902,6 +36442,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -33973,6 +36525,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34027,6 +36583,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -34106,6 +36673,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34159,6 +36730,16 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -34367,6 +36948,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34417,6 +37002,17 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -34480,6 +37076,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34529,6 +37129,16 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -34597,6 +37207,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34642,6 +37256,16 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -34697,6 +37321,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34741,6 +37369,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -34800,6 +37437,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34843,6 +37484,14 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -34901,6 +37550,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34941,6 +37594,15 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -34988,6 +37650,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35027,6 +37693,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -35076,6 +37750,10 @@ start_2x8_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35114,6 +37792,13 @@ next_2x8_aligned:
 	JNE  row_2x8_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
 
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -35160,6 +37845,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35197,6 +37886,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -35485,6 +38182,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35540,6 +38241,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -35617,6 +38329,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35674,6 +38390,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -35751,6 +38478,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35812,6 +38543,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -35885,6 +38627,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35930,6 +38676,15 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -35987,6 +38742,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -36034,6 +38793,15 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -36227,6 +38995,10 @@ start_14x8:
 	VMOVAPS Y1, Y14
 
 edge_14x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x8
+
+near_14x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -36288,6 +39060,20 @@ next_14x8:
 	JNE  row_14x8
 	VZEROUPPER
 	RET
+
+relay_14x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_14x8
 
 bypass_14x8:
 	VMOVNTPS Y1, (R8)
@@ -36396,6 +39182,10 @@ start_13x8:
 	VMOVAPS Y1, Y13
 
 edge_13x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x8
+
+near_13x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -36453,6 +39243,20 @@ next_13x8:
 	JNE  row_13x8
 	VZEROUPPER
 	RET
+
+relay_13x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_13x8
 
 empty_13x8:
 	TESTB        $0x01, 64(AX)
@@ -36540,6 +39344,10 @@ start_12x8:
 	VMOVAPS Y1, Y12
 
 edge_12x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x8
+
+near_12x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -36596,6 +39404,19 @@ next_12x8:
 	JNE  row_12x8
 	VZEROUPPER
 	RET
+
+relay_12x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_12x8
 
 bypass_12x8:
 	VMOVNTPS Y1, (R8)
@@ -36694,6 +39515,10 @@ start_11x8:
 	VMOVAPS Y1, Y11
 
 edge_11x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x8
+
+near_11x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -36746,6 +39571,19 @@ next_11x8:
 	JNE  row_11x8
 	VZEROUPPER
 	RET
+
+relay_11x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_11x8
 
 empty_11x8:
 	TESTB        $0x01, 64(AX)
@@ -36825,6 +39663,10 @@ start_10x8:
 	VMOVAPS Y1, Y10
 
 edge_10x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x8
+
+near_10x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -36876,6 +39718,18 @@ next_10x8:
 	JNE  row_10x8
 	VZEROUPPER
 	RET
+
+relay_10x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_10x8
 
 bypass_10x8:
 	VMOVNTPS Y1, (R8)
@@ -36964,6 +39818,10 @@ start_9x8:
 	VMOVAPS Y1, Y9
 
 edge_9x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x8
+
+near_9x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37011,6 +39869,18 @@ next_9x8:
 	JNE  row_9x8
 	VZEROUPPER
 	RET
+
+relay_9x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_9x8
 
 empty_9x8:
 	TESTB        $0x01, 64(AX)
@@ -37082,6 +39952,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37128,6 +40002,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -37207,6 +40092,10 @@ start_8x8_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_aligned
+
+near_8x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37252,6 +40141,16 @@ next_8x8_aligned:
 	JNE  row_8x8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_aligned
 
 bypass_8x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -37452,6 +40351,10 @@ start_7x8:
 	VMOVAPS Y1, Y7
 
 edge_7x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x8
+
+near_7x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37494,6 +40397,17 @@ next_7x8:
 	JNE  row_7x8
 	VZEROUPPER
 	RET
+
+relay_7x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_7x8
 
 empty_7x8:
 	TESTB        $0x01, 64(AX)
@@ -37557,6 +40471,10 @@ start_6x8:
 	VMOVAPS Y1, Y6
 
 edge_6x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x8
+
+near_6x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37598,6 +40516,16 @@ next_6x8:
 	JNE  row_6x8
 	VZEROUPPER
 	RET
+
+relay_6x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_6x8
 
 bypass_6x8:
 	VMOVNTPS Y1, (R8)
@@ -37666,6 +40594,10 @@ start_5x8:
 	VMOVAPS Y1, Y5
 
 edge_5x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x8
+
+near_5x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37703,6 +40635,16 @@ next_5x8:
 	JNE  row_5x8
 	VZEROUPPER
 	RET
+
+relay_5x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_5x8
 
 empty_5x8:
 	TESTB        $0x01, 64(AX)
@@ -37758,6 +40700,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37794,6 +40740,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -37853,6 +40808,10 @@ start_4x8_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_aligned
+
+near_4x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37888,6 +40847,14 @@ next_4x8_aligned:
 	JNE  row_4x8_aligned
 	VZEROUPPER
 	RET
+
+relay_4x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_aligned
 
 bypass_4x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -37946,6 +40913,10 @@ start_3x8:
 	VMOVAPS Y1, Y3
 
 edge_3x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x8
+
+near_3x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37978,6 +40949,15 @@ next_3x8:
 	JNE  row_3x8
 	VZEROUPPER
 	RET
+
+relay_3x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_3x8
 
 empty_3x8:
 	TESTB        $0x01, 64(AX)
@@ -38025,6 +41005,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38056,6 +41040,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -38105,6 +41097,10 @@ start_2x8_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_aligned
+
+near_2x8_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38135,6 +41131,13 @@ next_2x8_aligned:
 	JNE  row_2x8_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_aligned
 
 bypass_2x8_aligned:
 	VMOVNTPS Y1, (R8)
@@ -38181,6 +41184,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38210,6 +41217,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -38474,6 +41489,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38521,6 +41540,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -38598,6 +41628,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38647,6 +41681,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -38724,6 +41769,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38777,6 +41826,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -38850,6 +41910,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38887,6 +41951,15 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -38944,6 +42017,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -38983,6 +42060,15 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -39084,6 +42170,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -39171,14 +42259,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -39188,6 +42280,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -39199,6 +42302,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -39254,19 +42359,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -39278,6 +42394,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -39317,17 +42435,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -39337,6 +42464,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -39369,16 +42498,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -39390,6 +42527,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -39431,17 +42570,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -39453,6 +42601,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -39494,17 +42644,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -39514,6 +42673,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -39545,16 +42706,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -40120,6 +43289,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -40196,14 +43367,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -40213,6 +43388,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -40224,6 +43410,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -40274,19 +43462,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -40298,6 +43497,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -40335,17 +43536,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -40355,6 +43565,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -40386,16 +43598,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -40407,6 +43627,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -40446,17 +43668,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -40468,6 +43699,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -40507,17 +43740,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -40527,6 +43769,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -40558,16 +43802,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -41121,6 +44373,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -41208,14 +44462,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -41225,6 +44483,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -41236,6 +44505,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -41291,19 +44562,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -41315,6 +44597,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -41354,17 +44638,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -41374,6 +44667,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -41406,16 +44701,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -41427,6 +44730,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -41468,17 +44773,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -41490,6 +44804,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -41531,17 +44847,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -41551,6 +44876,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -41582,16 +44909,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -42157,6 +45492,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -42233,14 +45570,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -42250,6 +45591,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -42261,6 +45613,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -42311,19 +45665,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -42335,6 +45700,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -42372,17 +45739,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -42392,6 +45768,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -42423,16 +45801,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -42444,6 +45830,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -42483,17 +45871,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -42505,6 +45902,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -42544,17 +45943,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -42564,6 +45972,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -42595,16 +46005,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -47875,6 +51293,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -47962,14 +51382,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -47979,6 +51403,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -47990,6 +51425,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -48045,19 +51482,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -48069,6 +51517,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48108,17 +51558,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -48128,6 +51587,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -48160,16 +51621,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -48181,6 +51650,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48222,17 +51693,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -48244,6 +51724,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -48285,17 +51767,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -48305,6 +51796,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -48336,16 +51829,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -48911,6 +52412,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -48995,14 +52498,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -49012,6 +52519,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -49023,6 +52541,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -49077,19 +52597,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -49101,6 +52632,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -49140,17 +52673,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -49160,6 +52702,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -49192,16 +52736,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -49213,6 +52765,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -49252,17 +52806,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -49274,6 +52837,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -49313,17 +52878,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -49333,6 +52907,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -49364,16 +52940,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -49934,6 +53518,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -50010,14 +53596,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -50027,6 +53617,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -50038,6 +53639,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -50088,19 +53691,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -50112,6 +53726,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -50149,17 +53765,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -50169,6 +53794,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -50200,16 +53827,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -50221,6 +53856,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -50260,17 +53897,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -50282,6 +53928,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -50321,17 +53969,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -50341,6 +53998,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -50372,16 +54031,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_sv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -50935,6 +54602,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -51022,14 +54691,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -51039,6 +54712,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -51050,6 +54734,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -51105,19 +54791,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -51129,6 +54826,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -51168,17 +54867,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -51188,6 +54896,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -51220,16 +54930,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -51241,6 +54959,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -51282,17 +55002,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -51304,6 +55033,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -51345,17 +55076,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -51365,6 +55105,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -51396,16 +55138,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -51971,6 +55721,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -52055,14 +55807,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -52072,6 +55828,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -52083,6 +55850,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -52137,19 +55906,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -52161,6 +55941,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -52200,17 +55982,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -52220,6 +56011,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -52252,16 +56045,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -52273,6 +56074,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -52312,17 +56115,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -52334,6 +56146,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -52373,17 +56187,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -52393,6 +56216,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -52424,16 +56249,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -52994,6 +56827,8 @@ row_8x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -53070,14 +56905,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -53087,6 +56926,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -53098,6 +56948,8 @@ row_4x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -53148,19 +57000,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -53172,6 +57035,8 @@ row_2x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -53209,17 +57074,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -53229,6 +57103,8 @@ row_1x8:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -53260,16 +57136,24 @@ edge_1x8:
 
 store_1x8:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x8
+
+next_1x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x8
 	VZEROUPPER
 	RET
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -53281,6 +57165,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -53320,17 +57206,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -53342,6 +57237,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -53381,17 +57278,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -53401,6 +57307,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -53432,16 +57340,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_sv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -58321,6 +62237,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -58419,16 +62337,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -58651,6 +62577,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -58737,16 +62665,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -58957,6 +62893,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -59055,16 +62993,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vv_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -59287,6 +63233,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -59373,16 +63321,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -60260,6 +64216,10 @@ from10:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -60302,9 +64262,29 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -60359,9 +64339,33 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -60444,9 +64448,41 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60503,9 +64539,33 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60559,6 +64619,24 @@ edge_8x8_by8_aligned:
 	JLT         edge_8x8_by8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_by8_aligned
 
 tile5:
 	// 1 x 64 columns.
@@ -60616,6 +64694,10 @@ edge_8x8_by8_cached:
 tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60696,9 +64778,41 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60743,9 +64857,29 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile8:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60788,9 +64922,27 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_by4_aligned
+
 tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60828,9 +64980,27 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
+
 tile10:
 	// 1 x 16 columns.
 edge_2x8_by2_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2_aligned
+
+near_2x8_by2_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -60865,6 +65035,18 @@ edge_2x8_by2_aligned:
 	JLT         edge_2x8_by2_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_by2_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_by2_aligned
 
 tile11:
 	// A run of any length.
@@ -61182,6 +65364,10 @@ from10:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61217,9 +65403,22 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61265,9 +65464,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61337,9 +65551,28 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61387,9 +65620,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_8x8_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8_aligned
+
+near_8x8_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61435,6 +65683,16 @@ edge_8x8_by8_aligned:
 	JLT         edge_8x8_by8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x8_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x8_by8_aligned
 
 tile5:
 	// 1 x 64 columns.
@@ -61486,6 +65744,10 @@ edge_8x8_by8_cached:
 tile6:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61553,9 +65815,28 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile7:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61593,9 +65874,22 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile8:
 	// 1 x 32 columns.
 edge_4x8_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4_aligned
+
+near_4x8_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61632,9 +65926,21 @@ edge_4x8_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x8_by4_aligned
+
 tile9:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61666,9 +65972,21 @@ edge_2x8_by2:
 	VZEROUPPER
 	RET
 
+relay_2x8_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
+
 tile10:
 	// 1 x 16 columns.
 edge_2x8_by2_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2_aligned
+
+near_2x8_by2_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -61698,6 +66016,13 @@ edge_2x8_by2_aligned:
 	JLT         edge_2x8_by2_aligned
 	VZEROUPPER
 	RET
+
+relay_2x8_by2_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x8_by2_aligned
 
 tile11:
 	// A run of any length.
@@ -104197,6 +108522,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104235,9 +108564,22 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104286,9 +108628,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104361,9 +108718,28 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104414,9 +108790,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104487,9 +108878,28 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104530,9 +108940,22 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -104566,6 +108989,14 @@ edge_2x8_by2:
 	JLT          edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.

@@ -82,6 +82,10 @@ start_16x8:
 	VMOVAPS Y0, Y15
 
 edge_16x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8
+
+near_16x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -146,6 +150,21 @@ next_16x8:
 	JNE  row_16x8
 	VZEROUPPER
 	RET
+
+relay_16x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_16x8
 
 bypass_16x8:
 	VMOVNTPS Y0, (R8)
@@ -257,6 +276,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -301,6 +324,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -376,6 +410,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -410,6 +448,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -467,6 +514,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -496,6 +547,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -542,6 +601,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -569,6 +632,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -1598,6 +1669,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -1608,6 +1681,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1675,6 +1752,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -1687,6 +1775,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -1696,6 +1786,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -1707,12 +1808,18 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1758,6 +1865,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -1766,11 +1882,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -1782,10 +1907,16 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1820,15 +1951,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -1838,9 +1984,15 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1870,13 +2022,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -1888,6 +2054,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -1915,17 +2083,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -1937,6 +2114,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -1964,17 +2143,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -1984,6 +2172,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -2004,16 +2194,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_ff800000ff800000<>+0(SB)/8, $0xff800000ff800000
 DATA all_ff800000ff800000<>+8(SB)/8, $0xff800000ff800000
@@ -2376,6 +2574,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2455,6 +2655,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -2464,6 +2666,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -2475,6 +2688,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2526,11 +2741,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -2542,6 +2766,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2579,9 +2805,16 @@ bypass_2x8:
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -2591,6 +2824,8 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
@@ -2621,8 +2856,14 @@ bypass_1x8:
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -2634,6 +2875,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2654,17 +2897,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -2676,6 +2928,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2696,17 +2950,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -2716,6 +2979,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -2730,16 +2995,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -2796,6 +3069,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2806,6 +3081,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2873,6 +3152,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -2885,6 +3175,8 @@ bypass_8x8:
 	JMP      next_8x8
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -2894,6 +3186,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -2905,12 +3208,18 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2956,6 +3265,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -2964,11 +3282,20 @@ bypass_4x8:
 	JMP      next_4x8
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -2980,10 +3307,16 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3018,15 +3351,30 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*4)
 	JMP      next_2x8
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 8.
@@ -3036,9 +3384,15 @@ row_1x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x8
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3068,13 +3422,27 @@ next_1x8:
 	VZEROUPPER
 	RET
 
+relay_1x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
+
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x8
 
 empty_1x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x8
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x8
+
+modes_1x8:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x8
 
 tile4:
 	// Width 4 to 8.
@@ -3086,6 +3454,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -3113,17 +3483,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile5:
 	// Width 2 to 4.
@@ -3135,6 +3514,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -3162,17 +3543,26 @@ edge_2x2:
 store_2x2:
 	VMOVSD X1, (R8)
 	VMOVSD X2, (R8)(SI*4)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVSD (R8), X1
+	VMOVSD (R8)(SI*4), X2
+	JMP    edge_2x2
 
 tile6:
 	// Width 1.
@@ -3182,6 +3572,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -3202,16 +3594,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 DATA all_7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
 DATA all_7f8000007f800000<>+8(SB)/8, $0x7f8000007f800000
@@ -5407,6 +5807,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5494,14 +5896,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5511,6 +5917,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -5522,6 +5939,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5577,19 +5996,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -5601,6 +6031,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5640,17 +6072,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -5662,6 +6103,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5703,17 +6146,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -5723,6 +6175,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -5754,16 +6208,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -6175,6 +6637,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6251,14 +6715,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6268,6 +6736,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -6279,6 +6758,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6329,19 +6810,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -6353,6 +6845,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6390,17 +6884,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -6412,6 +6915,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6451,17 +6956,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -6471,6 +6985,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -6502,16 +7018,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -6914,6 +7438,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7001,14 +7527,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7018,6 +7548,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -7029,6 +7570,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7084,19 +7627,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -7108,6 +7662,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7147,17 +7703,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -7169,6 +7734,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7210,17 +7777,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -7230,6 +7806,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -7261,16 +7839,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -7682,6 +8268,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7758,14 +8346,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7775,6 +8367,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -7786,6 +8389,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7836,19 +8441,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -7860,6 +8476,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7897,17 +8515,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -7919,6 +8546,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -7958,17 +8587,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -7978,6 +8616,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -8009,16 +8649,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -11965,6 +12613,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12052,14 +12702,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12069,6 +12723,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12080,6 +12745,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12135,19 +12802,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -12159,6 +12837,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12198,17 +12878,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -12220,6 +12909,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12261,17 +12952,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -12281,6 +12981,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -12312,16 +13014,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -12733,6 +13443,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12817,14 +13529,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12834,6 +13550,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -12845,6 +13572,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12899,19 +13628,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -12923,6 +13663,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12962,17 +13704,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -12984,6 +13735,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13023,17 +13776,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -13043,6 +13805,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13074,16 +13838,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -13492,6 +14264,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13568,14 +14342,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -13585,6 +14363,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -13596,6 +14385,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13646,19 +14437,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -13670,6 +14472,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13707,17 +14511,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -13729,6 +14542,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13768,17 +14583,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -13788,6 +14612,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13819,16 +14645,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_sv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14231,6 +15065,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14318,14 +15154,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -14335,6 +15175,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -14346,6 +15197,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14401,19 +15254,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -14425,6 +15289,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14464,17 +15330,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -14486,6 +15361,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14527,17 +15404,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -14547,6 +15433,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -14578,16 +15466,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14999,6 +15895,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15083,14 +15981,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -15100,6 +16002,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15111,6 +16024,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15165,19 +16080,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15189,6 +16115,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15228,17 +16156,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -15250,6 +16187,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15289,17 +16228,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -15309,6 +16257,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -15340,16 +16290,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -15758,6 +16716,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15834,14 +16794,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -15851,6 +16815,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -15862,6 +16837,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15912,19 +16889,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -15936,6 +16924,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15973,17 +16963,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -15995,6 +16994,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -16034,17 +17035,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -16054,6 +17064,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -16085,16 +17097,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_sv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -20022,6 +21042,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20076,6 +21100,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -20151,6 +21186,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20195,6 +21234,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -20252,6 +21300,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20291,6 +21343,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -20337,6 +21397,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20374,6 +21438,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -20662,6 +21734,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20717,6 +21793,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -20794,6 +21881,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20851,6 +21942,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -20928,6 +22030,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20989,6 +22095,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -21062,6 +22179,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21107,6 +22228,15 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -21164,6 +22294,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21211,6 +22345,15 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -21346,6 +22489,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21392,6 +22539,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 bypass_8x8:
 	VMOVNTPS Y1, (R8)
@@ -21467,6 +22625,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21503,6 +22665,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 bypass_4x8:
 	VMOVNTPS Y1, (R8)
@@ -21560,6 +22731,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21591,6 +22766,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (R8)
@@ -21637,6 +22820,10 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x8
+
+near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21666,6 +22853,14 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
+
+relay_1x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -21930,6 +23125,10 @@ start_8x8_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by4
+
+near_8x8_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21977,6 +23176,17 @@ next_8x8_by4:
 	JNE  row_8x8_by4
 	VZEROUPPER
 	RET
+
+relay_8x8_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by4
 
 bypass_8x8_by4:
 	VMOVNTPS Y1, (R8)
@@ -22054,6 +23264,10 @@ start_8x8_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22103,6 +23317,17 @@ next_8x8_by2:
 	JNE  row_8x8_by2
 	VZEROUPPER
 	RET
+
+relay_8x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
 
 bypass_8x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -22180,6 +23405,10 @@ start_8x8_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by1
+
+near_8x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22233,6 +23462,17 @@ next_8x8_by1:
 	JNE  row_8x8_by1
 	VZEROUPPER
 	RET
+
+relay_8x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by1
 
 bypass_8x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -22306,6 +23546,10 @@ start_4x8_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by2
+
+near_4x8_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22343,6 +23587,15 @@ next_4x8_by2:
 	JNE  row_4x8_by2
 	VZEROUPPER
 	RET
+
+relay_4x8_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by2
 
 bypass_4x8_by2:
 	VMOVNTPS Y1, (R8)
@@ -22400,6 +23653,10 @@ start_4x8_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22439,6 +23696,15 @@ next_4x8_by1:
 	JNE  row_4x8_by1
 	VZEROUPPER
 	RET
+
+relay_4x8_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
 
 bypass_4x8_by1:
 	VMOVNTPS Y1, (R8)
@@ -22533,6 +23799,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22620,14 +23888,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -22637,6 +23909,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -22648,6 +23931,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22703,19 +23988,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -22727,6 +24023,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22766,17 +24064,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -22788,6 +24095,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22829,17 +24138,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -22849,6 +24167,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -22880,16 +24200,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -23301,6 +24629,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23377,14 +24707,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23394,6 +24728,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -23405,6 +24750,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23455,19 +24802,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -23479,6 +24837,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23516,17 +24876,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -23538,6 +24907,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23577,17 +24948,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -23597,6 +24977,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -23628,16 +25010,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24040,6 +25430,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24127,14 +25519,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24144,6 +25540,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24155,6 +25562,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24210,19 +25619,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24234,6 +25654,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24273,17 +25695,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -24295,6 +25726,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24336,17 +25769,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -24356,6 +25798,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24387,16 +25831,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24808,6 +26260,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24884,14 +26338,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24901,6 +26359,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -24912,6 +26381,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24962,19 +26433,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -24986,6 +26468,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25023,17 +26507,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -25045,6 +26538,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25084,17 +26579,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -25104,6 +26608,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25135,16 +26641,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -29091,6 +30605,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -29178,14 +30694,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -29195,6 +30715,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29206,6 +30737,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -29261,19 +30794,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -29285,6 +30829,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -29324,17 +30870,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -29346,6 +30901,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -29387,17 +30944,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -29407,6 +30973,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -29438,16 +31006,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -29859,6 +31435,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -29943,14 +31521,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -29960,6 +31542,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -29971,6 +31564,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -30025,19 +31620,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -30049,6 +31655,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30088,17 +31696,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -30110,6 +31727,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30149,17 +31768,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -30169,6 +31797,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -30200,16 +31830,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -30618,6 +32256,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -30694,14 +32334,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -30711,6 +32355,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -30722,6 +32377,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -30772,19 +32429,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -30796,6 +32464,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30833,17 +32503,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -30855,6 +32534,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -30894,17 +32575,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -30914,6 +32604,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -30945,16 +32637,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_sv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -31357,6 +33057,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -31444,14 +33146,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -31461,6 +33167,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -31472,6 +33189,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -31527,19 +33246,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -31551,6 +33281,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -31590,17 +33322,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -31612,6 +33353,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -31653,17 +33396,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -31673,6 +33425,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -31704,16 +33458,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -32125,6 +33887,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32209,14 +33973,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -32226,6 +33994,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -32237,6 +34016,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32291,19 +34072,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -32315,6 +34107,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -32354,17 +34148,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -32376,6 +34179,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -32415,17 +34220,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -32435,6 +34249,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -32466,16 +34282,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -32884,6 +34708,8 @@ row_8x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -32960,14 +34786,18 @@ store_8x8:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x8
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
 	VZEROUPPER
 	RET
 
 empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -32977,6 +34807,17 @@ empty_8x8:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x8
+
+modes_8x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*4), Y8
+	JMP     edge_8x8
 
 tile1:
 	// Width 24 to 32.
@@ -32988,6 +34829,8 @@ row_4x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -33038,19 +34881,30 @@ store_4x8:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x8
+
+next_4x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x8
 	VZEROUPPER
 	RET
 
 empty_4x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x8
+
+modes_4x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*4), Y4
+	JMP     edge_4x8
 
 tile2:
 	// Width 8 to 16.
@@ -33062,6 +34916,8 @@ row_2x8:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x8
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x8
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -33099,17 +34955,26 @@ edge_2x8:
 store_2x8:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x8
+
+next_2x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x8
 	VZEROUPPER
 	RET
 
 empty_2x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x8
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x8
+
+modes_2x8:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*4), Y2
+	JMP     edge_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -33121,6 +34986,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -33160,17 +35027,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*4)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*4), X2
+	JMP     edge_2x4
 
 tile4:
 	// Width 1.
@@ -33180,6 +35056,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -33211,16 +35089,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_sv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -36951,6 +38837,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -37049,16 +38937,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -37281,6 +39177,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -37367,16 +39265,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -37587,6 +39493,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -37685,16 +39593,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vv_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -37917,6 +39833,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -38003,16 +39921,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSS X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSS (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vs_f32_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -38870,6 +40796,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -38912,9 +40842,29 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -38969,9 +40919,33 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39054,9 +41028,41 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39113,9 +41119,33 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39196,9 +41226,41 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39243,9 +41305,29 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39282,6 +41364,20 @@ edge_2x8_by2:
 	JLT         edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.
@@ -39579,6 +41675,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39614,9 +41714,22 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39662,9 +41775,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39734,9 +41862,28 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39784,9 +41931,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39854,9 +42016,28 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39894,9 +42075,22 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -39927,6 +42121,14 @@ edge_2x8_by2:
 	JLT         edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.
@@ -71783,6 +73985,10 @@ from6:
 tile0:
 	// 4 x 8 columns.
 edge_4x8_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by1
+
+near_4x8_by1:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -71821,9 +74027,22 @@ edge_4x8_by1:
 	VZEROUPPER
 	RET
 
+relay_4x8_by1:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by1
+
 tile1:
 	// 4 x 16 columns.
 edge_8x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by2
+
+near_8x8_by2:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -71872,9 +74091,24 @@ edge_8x8_by2:
 	VZEROUPPER
 	RET
 
+relay_8x8_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by2
+
 tile2:
 	// 4 x 32 columns.
 edge_16x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by4
+
+near_16x8_by4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -71947,9 +74181,28 @@ edge_16x8_by4:
 	VZEROUPPER
 	RET
 
+relay_16x8_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by4
+
 tile3:
 	// 1 x 64 columns.
 edge_8x8_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8_by8
+
+near_8x8_by8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72000,9 +74253,24 @@ edge_8x8_by8:
 	VZEROUPPER
 	RET
 
+relay_8x8_by8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x8_by8
+
 tile4:
 	// 1 x 128 columns.
 edge_16x8_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x8_by16
+
+near_16x8_by16:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72073,9 +74341,28 @@ edge_16x8_by16:
 	VZEROUPPER
 	RET
 
+relay_16x8_by16:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x8_by16
+
 tile5:
 	// 1 x 32 columns.
 edge_4x8_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8_by4
+
+near_4x8_by4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72116,9 +74403,22 @@ edge_4x8_by4:
 	VZEROUPPER
 	RET
 
+relay_4x8_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x8_by4
+
 tile6:
 	// 1 x 16 columns.
 edge_2x8_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8_by2
+
+near_2x8_by2:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72152,6 +74452,14 @@ edge_2x8_by2:
 	JLT          edge_2x8_by2
 	VZEROUPPER
 	RET
+
+relay_2x8_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x8_by2
 
 tile7:
 	// A run of any length.

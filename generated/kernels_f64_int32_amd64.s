@@ -140,6 +140,10 @@ start_16x4:
 	VMOVAPS Y0, Y15
 
 edge_16x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4
+
+near_16x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -204,6 +208,21 @@ next_16x4:
 	JNE  row_16x4
 	VZEROUPPER
 	RET
+
+relay_16x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_16x4
 
 bypass_16x4:
 	VMOVNTPS Y0, (R8)
@@ -322,6 +341,10 @@ start_15x4:
 	VMOVAPS Y1, Y15
 
 edge_15x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_15x4
+
+near_15x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -382,6 +405,21 @@ next_15x4:
 	JNE  row_15x4
 	VZEROUPPER
 	RET
+
+relay_15x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_15x4
 
 empty_15x4:
 	TESTB        $0x01, 64(AX)
@@ -477,6 +515,10 @@ start_14x4:
 	VMOVAPS Y1, Y14
 
 edge_14x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x4
+
+near_14x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -536,6 +578,20 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+relay_14x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_14x4
 
 bypass_14x4:
 	VMOVNTPS Y1, (R8)
@@ -644,6 +700,10 @@ start_13x4:
 	VMOVAPS Y1, Y13
 
 edge_13x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x4
+
+near_13x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -699,6 +759,20 @@ next_13x4:
 	JNE  row_13x4
 	VZEROUPPER
 	RET
+
+relay_13x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -786,6 +860,10 @@ start_12x4:
 	VMOVAPS Y1, Y12
 
 edge_12x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x4
+
+near_12x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -840,6 +918,19 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+relay_12x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_12x4
 
 bypass_12x4:
 	VMOVNTPS Y1, (R8)
@@ -938,6 +1029,10 @@ start_11x4:
 	VMOVAPS Y1, Y11
 
 edge_11x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x4
+
+near_11x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -988,6 +1083,19 @@ next_11x4:
 	JNE  row_11x4
 	VZEROUPPER
 	RET
+
+relay_11x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -1067,6 +1175,10 @@ start_10x4:
 	VMOVAPS Y1, Y10
 
 edge_10x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x4
+
+near_10x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1116,6 +1228,18 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+relay_10x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_10x4
 
 bypass_10x4:
 	VMOVNTPS Y1, (R8)
@@ -1204,6 +1328,10 @@ start_9x4:
 	VMOVAPS Y1, Y9
 
 edge_9x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x4
+
+near_9x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1249,6 +1377,18 @@ next_9x4:
 	JNE  row_9x4
 	VZEROUPPER
 	RET
+
+relay_9x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -1320,6 +1460,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1364,6 +1508,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
@@ -1443,6 +1598,10 @@ start_8x4_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_aligned
+
+near_8x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1486,6 +1645,16 @@ next_8x4_aligned:
 	JNE  row_8x4_aligned
 	VZEROUPPER
 	RET
+
+relay_8x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_aligned
 
 bypass_8x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -1684,6 +1853,10 @@ start_7x4:
 	VMOVAPS Y1, Y7
 
 edge_7x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x4
+
+near_7x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1724,6 +1897,17 @@ next_7x4:
 	JNE  row_7x4
 	VZEROUPPER
 	RET
+
+relay_7x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -1787,6 +1971,10 @@ start_6x4:
 	VMOVAPS Y1, Y6
 
 edge_6x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x4
+
+near_6x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1826,6 +2014,16 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+relay_6x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_6x4
 
 bypass_6x4:
 	VMOVNTPS Y1, (R8)
@@ -1894,6 +2092,10 @@ start_5x4:
 	VMOVAPS Y1, Y5
 
 edge_5x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x4
+
+near_5x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1929,6 +2131,16 @@ next_5x4:
 	JNE  row_5x4
 	VZEROUPPER
 	RET
+
+relay_5x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -1984,6 +2196,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2018,6 +2234,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
@@ -2077,6 +2302,10 @@ start_4x4_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_aligned
+
+near_4x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2110,6 +2339,14 @@ next_4x4_aligned:
 	JNE  row_4x4_aligned
 	VZEROUPPER
 	RET
+
+relay_4x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_aligned
 
 bypass_4x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -2168,6 +2405,10 @@ start_3x4:
 	VMOVAPS Y1, Y3
 
 edge_3x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x4
+
+near_3x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2198,6 +2439,15 @@ next_3x4:
 	JNE  row_3x4
 	VZEROUPPER
 	RET
+
+relay_3x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -2245,6 +2495,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2274,6 +2528,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
@@ -2323,6 +2585,10 @@ start_2x4_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_aligned
+
+near_2x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2351,6 +2617,13 @@ next_2x4_aligned:
 	JNE  row_2x4_aligned
 	VZEROUPPER
 	RET
+
+relay_2x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_aligned
 
 bypass_2x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -2397,6 +2670,10 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2424,6 +2701,14 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+relay_1x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -4665,6 +4950,8 @@ row_14x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x4
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -4681,6 +4968,10 @@ row_14x4:
 	VMOVAPS Y0, Y13
 
 edge_14x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x4
+
+near_14x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4781,6 +5072,20 @@ next_14x4:
 	VZEROUPPER
 	RET
 
+relay_14x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_14x4
+
 bypass_14x4:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -4799,6 +5104,8 @@ bypass_14x4:
 	JMP      next_14x4
 
 empty_14x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x4
 	VBROADCASTSD 72(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -4815,6 +5122,23 @@ empty_14x4:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x4
 
+modes_14x4:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*8), Y13
+	JMP     edge_14x4
+
 tile1:
 	// Width 48 to 52.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -4825,6 +5149,8 @@ row_13x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4840,6 +5166,10 @@ row_13x4:
 	VMOVAPS Y1, Y13
 
 edge_13x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x4
+
+near_13x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -4924,14 +5254,32 @@ store_13x4:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x4
+
+next_13x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x4
 	VZEROUPPER
 	RET
 
+relay_13x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_13x4
+
 empty_13x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4947,6 +5295,22 @@ empty_13x4:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x4
 
+modes_13x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*8), Y13
+	JMP     edge_13x4
+
 tile2:
 	// Width 44 to 48.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -4957,6 +5321,8 @@ row_12x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4971,6 +5337,10 @@ row_12x4:
 	VMOVAPS Y1, Y12
 
 edge_12x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x4
+
+near_12x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5060,6 +5430,19 @@ next_12x4:
 	VZEROUPPER
 	RET
 
+relay_12x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_12x4
+
 bypass_12x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5076,6 +5459,8 @@ bypass_12x4:
 	JMP      next_12x4
 
 empty_12x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5090,6 +5475,21 @@ empty_12x4:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x4
 
+modes_12x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*8), Y12
+	JMP     edge_12x4
+
 tile3:
 	// Width 40 to 44.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -5100,6 +5500,8 @@ row_11x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5113,6 +5515,10 @@ row_11x4:
 	VMOVAPS Y1, Y11
 
 edge_11x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x4
+
+near_11x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5186,14 +5592,31 @@ store_11x4:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x4
+
+next_11x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x4
 	VZEROUPPER
 	RET
 
+relay_11x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_11x4
+
 empty_11x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5207,6 +5630,20 @@ empty_11x4:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x4
 
+modes_11x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*8), Y11
+	JMP     edge_11x4
+
 tile4:
 	// Width 36 to 40.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -5217,6 +5654,8 @@ row_10x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5229,6 +5668,10 @@ row_10x4:
 	VMOVAPS Y1, Y10
 
 edge_10x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x4
+
+near_10x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5307,6 +5750,18 @@ next_10x4:
 	VZEROUPPER
 	RET
 
+relay_10x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_10x4
+
 bypass_10x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5321,6 +5776,8 @@ bypass_10x4:
 	JMP      next_10x4
 
 empty_10x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5333,6 +5790,19 @@ empty_10x4:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x4
 
+modes_10x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*8), Y10
+	JMP     edge_10x4
+
 tile5:
 	// Width 32 to 36.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -5343,6 +5813,8 @@ row_9x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5354,6 +5826,10 @@ row_9x4:
 	VMOVAPS Y1, Y9
 
 edge_9x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x4
+
+near_9x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5416,14 +5892,30 @@ store_9x4:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x4
+
+next_9x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x4
 	VZEROUPPER
 	RET
 
+relay_9x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_9x4
+
 empty_9x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5435,6 +5927,18 @@ empty_9x4:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x4
 
+modes_9x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*8), Y9
+	JMP     edge_9x4
+
 tile6:
 	// Width 28 to 32.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -5445,6 +5949,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5455,6 +5961,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5522,6 +6032,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5534,6 +6055,8 @@ bypass_8x4:
 	JMP      next_8x4
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5543,6 +6066,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile7:
 	// Width 28 to 32.
@@ -5554,6 +6088,8 @@ row_8x4_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5564,6 +6100,10 @@ row_8x4_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_aligned
+
+near_8x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5630,6 +6170,16 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_aligned
+
 bypass_8x4_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5642,6 +6192,8 @@ bypass_8x4_aligned:
 	JMP      next_8x4_aligned
 
 empty_8x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_aligned
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5651,6 +6203,17 @@ empty_8x4_aligned:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4_aligned
+
+modes_8x4_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4_aligned
 
 tile8:
 	// Width 28 to 32.
@@ -5662,6 +6225,8 @@ row_8x4_cached:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4_cached
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4_cached
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5748,6 +6313,8 @@ bypass_8x4_cached:
 	JMP      next_8x4_cached
 
 empty_8x4_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_cached
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5757,6 +6324,17 @@ empty_8x4_cached:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4_cached
+
+modes_8x4_cached:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4_cached
 
 tile9:
 	// Width 24 to 28.
@@ -5768,6 +6346,8 @@ row_7x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5777,6 +6357,10 @@ row_7x4:
 	VMOVAPS Y1, Y7
 
 edge_7x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x4
+
+near_7x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5828,14 +6412,29 @@ store_7x4:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x4
+
+next_7x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x4
 	VZEROUPPER
 	RET
 
+relay_7x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_7x4
+
 empty_7x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5844,6 +6443,16 @@ empty_7x4:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x4
+
+modes_7x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	JMP     edge_7x4
 
 tile10:
 	// Width 20 to 24.
@@ -5855,6 +6464,8 @@ row_6x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5863,6 +6474,10 @@ row_6x4:
 	VMOVAPS Y1, Y6
 
 edge_6x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x4
+
+near_6x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5919,6 +6534,16 @@ next_6x4:
 	VZEROUPPER
 	RET
 
+relay_6x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_6x4
+
 bypass_6x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -5929,6 +6554,8 @@ bypass_6x4:
 	JMP      next_6x4
 
 empty_6x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5936,6 +6563,15 @@ empty_6x4:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x4
+
+modes_6x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*8), Y6
+	JMP     edge_6x4
 
 tile11:
 	// Width 16 to 20.
@@ -5947,6 +6583,8 @@ row_5x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5954,6 +6592,10 @@ row_5x4:
 	VMOVAPS Y1, Y5
 
 edge_5x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x4
+
+near_5x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -5994,20 +6636,42 @@ store_5x4:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x4
+
+next_5x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x4
 	VZEROUPPER
 	RET
 
+relay_5x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_5x4
+
 empty_5x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x4
+
+modes_5x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*8), Y5
+	JMP     edge_5x4
 
 tile12:
 	// Width 12 to 16.
@@ -6019,12 +6683,18 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6070,6 +6740,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -6078,11 +6757,20 @@ bypass_4x4:
 	JMP      next_4x4
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile13:
 	// Width 12 to 16.
@@ -6094,12 +6782,18 @@ row_4x4_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_aligned
+
+near_4x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6144,6 +6838,14 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_aligned
+
 bypass_4x4_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -6152,11 +6854,20 @@ bypass_4x4_aligned:
 	JMP      next_4x4_aligned
 
 empty_4x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4_aligned
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4_aligned
+
+modes_4x4_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4_aligned
 
 tile14:
 	// Width 8 to 12.
@@ -6168,11 +6879,17 @@ row_3x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 
 edge_3x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x4
+
+near_3x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6202,18 +6919,37 @@ store_3x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x4
+
+next_3x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x4
 	VZEROUPPER
 	RET
 
+relay_3x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_3x4
+
 empty_3x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x4
+
+modes_3x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*8), Y3
+	JMP     edge_3x4
 
 tile15:
 	// Width 4 to 8.
@@ -6225,10 +6961,16 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6263,15 +7005,30 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*8)
 	JMP      next_2x4
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile16:
 	// Width 4 to 8.
@@ -6283,10 +7040,16 @@ row_2x4_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_aligned
+
+near_2x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6320,15 +7083,29 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
+relay_2x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_aligned
+
 bypass_2x4_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*8)
 	JMP      next_2x4_aligned
 
 empty_2x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4_aligned
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4_aligned
+
+modes_2x4_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4_aligned
 
 tile17:
 	// Width 4.
@@ -6338,9 +7115,15 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6370,13 +7153,27 @@ next_1x4:
 	VZEROUPPER
 	RET
 
+relay_1x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
+
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x4
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile18:
 	// Width 2 to 4.
@@ -6388,6 +7185,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6415,17 +7214,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile19:
 	// Width 1.
@@ -6435,6 +7243,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -6455,16 +7265,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 DATA all_fff0000000000000<>+0(SB)/8, $0xfff0000000000000
 DATA all_fff0000000000000<>+8(SB)/8, $0xfff0000000000000
@@ -6910,6 +7728,8 @@ row_14x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x4
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -7031,6 +7851,8 @@ bypass_14x4:
 	JMP      next_14x4
 
 empty_14x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x4
 	VBROADCASTSD 72(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -7047,6 +7869,23 @@ empty_14x4:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x4
 
+modes_14x4:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*8), Y13
+	JMP     edge_14x4
+
 tile1:
 	// Width 48 to 52.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -7057,6 +7896,8 @@ row_13x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7143,14 +7984,18 @@ store_13x4:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_13x4
+
+next_13x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_13x4
 	VZEROUPPER
 	RET
 
 empty_13x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7166,6 +8011,22 @@ empty_13x4:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x4
 
+modes_13x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*8), Y13
+	JMP     edge_13x4
+
 tile2:
 	// Width 44 to 48.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -7176,6 +8037,8 @@ row_12x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7283,6 +8146,8 @@ bypass_12x4:
 	JMP      next_12x4
 
 empty_12x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7297,6 +8162,21 @@ empty_12x4:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x4
 
+modes_12x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*8), Y12
+	JMP     edge_12x4
+
 tile3:
 	// Width 40 to 44.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -7307,6 +8187,8 @@ row_11x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7381,14 +8263,18 @@ store_11x4:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_11x4
+
+next_11x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_11x4
 	VZEROUPPER
 	RET
 
 empty_11x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7402,6 +8288,20 @@ empty_11x4:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x4
 
+modes_11x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*8), Y11
+	JMP     edge_11x4
+
 tile4:
 	// Width 36 to 40.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -7412,6 +8312,8 @@ row_10x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7505,6 +8407,8 @@ bypass_10x4:
 	JMP      next_10x4
 
 empty_10x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7517,6 +8421,19 @@ empty_10x4:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x4
 
+modes_10x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*8), Y10
+	JMP     edge_10x4
+
 tile5:
 	// Width 32 to 36.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -7527,6 +8444,8 @@ row_9x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7589,14 +8508,18 @@ store_9x4:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_9x4
+
+next_9x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_9x4
 	VZEROUPPER
 	RET
 
 empty_9x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7608,6 +8531,18 @@ empty_9x4:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x4
 
+modes_9x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*8), Y9
+	JMP     edge_9x4
+
 tile6:
 	// Width 28 to 32.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
@@ -7618,6 +8553,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7697,6 +8634,8 @@ bypass_8x4:
 	JMP      next_8x4
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7706,6 +8645,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile7:
 	// Width 24 to 28.
@@ -7717,6 +8667,8 @@ row_7x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7767,14 +8719,18 @@ store_7x4:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_7x4
+
+next_7x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_7x4
 	VZEROUPPER
 	RET
 
 empty_7x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7783,6 +8739,16 @@ empty_7x4:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x4
+
+modes_7x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	JMP     edge_7x4
 
 tile8:
 	// Width 20 to 24.
@@ -7794,6 +8760,8 @@ row_6x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7859,6 +8827,8 @@ bypass_6x4:
 	JMP      next_6x4
 
 empty_6x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -7866,6 +8836,15 @@ empty_6x4:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x4
+
+modes_6x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*8), Y6
+	JMP     edge_6x4
 
 tile9:
 	// Width 16 to 20.
@@ -7877,6 +8856,8 @@ row_5x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7915,20 +8896,32 @@ store_5x4:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_5x4
+
+next_5x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_5x4
 	VZEROUPPER
 	RET
 
 empty_5x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x4
+
+modes_5x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*8), Y5
+	JMP     edge_5x4
 
 tile10:
 	// Width 12 to 16.
@@ -7940,6 +8933,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -7991,11 +8986,20 @@ bypass_4x4:
 	JMP      next_4x4
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile11:
 	// Width 8 to 12.
@@ -8007,6 +9011,8 @@ row_3x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8033,18 +9039,28 @@ store_3x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_3x4
+
+next_3x4:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_3x4
 	VZEROUPPER
 	RET
 
 empty_3x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x4
+
+modes_3x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*8), Y3
+	JMP     edge_3x4
 
 tile12:
 	// Width 4 to 8.
@@ -8056,6 +9072,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -8093,9 +9111,16 @@ bypass_2x4:
 	JMP      next_2x4
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile13:
 	// Width 4.
@@ -8105,6 +9130,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -8135,8 +9162,14 @@ bypass_1x4:
 	JMP      next_1x4
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile14:
 	// Width 2 to 4.
@@ -8148,6 +9181,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -8168,17 +9203,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R12
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile15:
 	// Width 1.
@@ -8188,6 +9232,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -8202,16 +9248,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -8317,6 +9371,8 @@ row_14x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_14x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_14x4
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
@@ -8333,6 +9389,10 @@ row_14x4:
 	VMOVAPS Y0, Y13
 
 edge_14x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x4
+
+near_14x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8433,6 +9493,20 @@ next_14x4:
 	VZEROUPPER
 	RET
 
+relay_14x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_14x4
+
 bypass_14x4:
 	VMOVNTPS Y0, (R8)
 	VMOVNTPS Y1, 32(R8)
@@ -8451,6 +9525,8 @@ bypass_14x4:
 	JMP      next_14x4
 
 empty_14x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_14x4
 	VBROADCASTSD 72(AX), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y2
@@ -8467,6 +9543,23 @@ empty_14x4:
 	VMOVAPS      Y0, Y13
 	JMP          store_14x4
 
+modes_14x4:
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	VMOVUPS 128(R8), Y4
+	VMOVUPS 160(R8), Y5
+	VMOVUPS 192(R8), Y6
+	VMOVUPS 224(R8), Y7
+	VMOVUPS 256(R8), Y8
+	VMOVUPS 288(R8), Y9
+	VMOVUPS 320(R8), Y10
+	VMOVUPS 352(R8), Y11
+	VMOVUPS 384(R8), Y12
+	VMOVUPS (R8)(SI*8), Y13
+	JMP     edge_14x4
+
 tile1:
 	// Width 48 to 52.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
@@ -8477,6 +9570,8 @@ row_13x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_13x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_13x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8492,6 +9587,10 @@ row_13x4:
 	VMOVAPS Y1, Y13
 
 edge_13x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x4
+
+near_13x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8576,14 +9675,32 @@ store_13x4:
 	VMOVUPS Y11, 320(R8)
 	VMOVUPS Y12, 352(R8)
 	VMOVUPS Y13, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_13x4
+
+next_13x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_13x4
 	VZEROUPPER
 	RET
 
+relay_13x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_13x4
+
 empty_13x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_13x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8599,6 +9716,22 @@ empty_13x4:
 	VMOVAPS      Y1, Y13
 	JMP          store_13x4
 
+modes_13x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS 352(R8), Y12
+	VMOVUPS (R8)(SI*8), Y13
+	JMP     edge_13x4
+
 tile2:
 	// Width 44 to 48.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
@@ -8609,6 +9742,8 @@ row_12x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_12x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_12x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8623,6 +9758,10 @@ row_12x4:
 	VMOVAPS Y1, Y12
 
 edge_12x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x4
+
+near_12x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8712,6 +9851,19 @@ next_12x4:
 	VZEROUPPER
 	RET
 
+relay_12x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_12x4
+
 bypass_12x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8728,6 +9880,8 @@ bypass_12x4:
 	JMP      next_12x4
 
 empty_12x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_12x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8742,6 +9896,21 @@ empty_12x4:
 	VMOVAPS      Y1, Y12
 	JMP          store_12x4
 
+modes_12x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS 320(R8), Y11
+	VMOVUPS (R8)(SI*8), Y12
+	JMP     edge_12x4
+
 tile3:
 	// Width 40 to 44.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
@@ -8752,6 +9921,8 @@ row_11x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_11x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_11x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8765,6 +9936,10 @@ row_11x4:
 	VMOVAPS Y1, Y11
 
 edge_11x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x4
+
+near_11x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8838,14 +10013,31 @@ store_11x4:
 	VMOVUPS Y9, 256(R8)
 	VMOVUPS Y10, 288(R8)
 	VMOVUPS Y11, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_11x4
+
+next_11x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_11x4
 	VZEROUPPER
 	RET
 
+relay_11x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_11x4
+
 empty_11x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_11x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8859,6 +10051,20 @@ empty_11x4:
 	VMOVAPS      Y1, Y11
 	JMP          store_11x4
 
+modes_11x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS 288(R8), Y10
+	VMOVUPS (R8)(SI*8), Y11
+	JMP     edge_11x4
+
 tile4:
 	// Width 36 to 40.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
@@ -8869,6 +10075,8 @@ row_10x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_10x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_10x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -8881,6 +10089,10 @@ row_10x4:
 	VMOVAPS Y1, Y10
 
 edge_10x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x4
+
+near_10x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8959,6 +10171,18 @@ next_10x4:
 	VZEROUPPER
 	RET
 
+relay_10x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_10x4
+
 bypass_10x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -8973,6 +10197,8 @@ bypass_10x4:
 	JMP      next_10x4
 
 empty_10x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_10x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -8985,6 +10211,19 @@ empty_10x4:
 	VMOVAPS      Y1, Y10
 	JMP          store_10x4
 
+modes_10x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS 256(R8), Y9
+	VMOVUPS (R8)(SI*8), Y10
+	JMP     edge_10x4
+
 tile5:
 	// Width 32 to 36.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
@@ -8995,6 +10234,8 @@ row_9x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_9x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_9x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9006,6 +10247,10 @@ row_9x4:
 	VMOVAPS Y1, Y9
 
 edge_9x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x4
+
+near_9x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9068,14 +10313,30 @@ store_9x4:
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, 224(R8)
 	VMOVUPS Y9, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_9x4
+
+next_9x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_9x4
 	VZEROUPPER
 	RET
 
+relay_9x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_9x4
+
 empty_9x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_9x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9087,6 +10348,18 @@ empty_9x4:
 	VMOVAPS      Y1, Y9
 	JMP          store_9x4
 
+modes_9x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS 224(R8), Y8
+	VMOVUPS (R8)(SI*8), Y9
+	JMP     edge_9x4
+
 tile6:
 	// Width 28 to 32.
 	VMOVUPS all_7ff0000000000000<>+0(SB), Y0
@@ -9097,6 +10370,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9107,6 +10382,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9174,6 +10453,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9186,6 +10476,8 @@ bypass_8x4:
 	JMP      next_8x4
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9195,6 +10487,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile7:
 	// Width 28 to 32.
@@ -9206,6 +10509,8 @@ row_8x4_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9216,6 +10521,10 @@ row_8x4_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_aligned
+
+near_8x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9282,6 +10591,16 @@ next_8x4_aligned:
 	VZEROUPPER
 	RET
 
+relay_8x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_aligned
+
 bypass_8x4_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9294,6 +10613,8 @@ bypass_8x4_aligned:
 	JMP      next_8x4_aligned
 
 empty_8x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_aligned
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9303,6 +10624,17 @@ empty_8x4_aligned:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4_aligned
+
+modes_8x4_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4_aligned
 
 tile8:
 	// Width 28 to 32.
@@ -9314,6 +10646,8 @@ row_8x4_cached:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4_cached
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4_cached
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9400,6 +10734,8 @@ bypass_8x4_cached:
 	JMP      next_8x4_cached
 
 empty_8x4_cached:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4_cached
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9409,6 +10745,17 @@ empty_8x4_cached:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4_cached
+
+modes_8x4_cached:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4_cached
 
 tile9:
 	// Width 24 to 28.
@@ -9420,6 +10767,8 @@ row_7x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_7x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_7x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9429,6 +10778,10 @@ row_7x4:
 	VMOVAPS Y1, Y7
 
 edge_7x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x4
+
+near_7x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9480,14 +10833,29 @@ store_7x4:
 	VMOVUPS Y5, 128(R8)
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_7x4
+
+next_7x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_7x4
 	VZEROUPPER
 	RET
 
+relay_7x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_7x4
+
 empty_7x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_7x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9496,6 +10864,16 @@ empty_7x4:
 	VMOVAPS      Y1, Y6
 	VMOVAPS      Y1, Y7
 	JMP          store_7x4
+
+modes_7x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS (R8)(SI*8), Y7
+	JMP     edge_7x4
 
 tile10:
 	// Width 20 to 24.
@@ -9507,6 +10885,8 @@ row_6x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_6x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_6x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9515,6 +10895,10 @@ row_6x4:
 	VMOVAPS Y1, Y6
 
 edge_6x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x4
+
+near_6x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9571,6 +10955,16 @@ next_6x4:
 	VZEROUPPER
 	RET
 
+relay_6x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_6x4
+
 bypass_6x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9581,6 +10975,8 @@ bypass_6x4:
 	JMP      next_6x4
 
 empty_6x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_6x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -9588,6 +10984,15 @@ empty_6x4:
 	VMOVAPS      Y1, Y5
 	VMOVAPS      Y1, Y6
 	JMP          store_6x4
+
+modes_6x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS (R8)(SI*8), Y6
+	JMP     edge_6x4
 
 tile11:
 	// Width 16 to 20.
@@ -9599,6 +11004,8 @@ row_5x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_5x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_5x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -9606,6 +11013,10 @@ row_5x4:
 	VMOVAPS Y1, Y5
 
 edge_5x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x4
+
+near_5x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9646,20 +11057,42 @@ store_5x4:
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, 96(R8)
 	VMOVUPS Y5, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_5x4
+
+next_5x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_5x4
 	VZEROUPPER
 	RET
 
+relay_5x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_5x4
+
 empty_5x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_5x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	VMOVAPS      Y1, Y5
 	JMP          store_5x4
+
+modes_5x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS (R8)(SI*8), Y5
+	JMP     edge_5x4
 
 tile12:
 	// Width 12 to 16.
@@ -9671,12 +11104,18 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9722,6 +11161,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9730,11 +11178,20 @@ bypass_4x4:
 	JMP      next_4x4
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile13:
 	// Width 12 to 16.
@@ -9746,12 +11203,18 @@ row_4x4_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_aligned
+
+near_4x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9796,6 +11259,14 @@ next_4x4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_aligned
+
 bypass_4x4_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -9804,11 +11275,20 @@ bypass_4x4_aligned:
 	JMP      next_4x4_aligned
 
 empty_4x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4_aligned
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4_aligned
+
+modes_4x4_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4_aligned
 
 tile14:
 	// Width 8 to 12.
@@ -9820,11 +11300,17 @@ row_3x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_3x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_3x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 
 edge_3x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x4
+
+near_3x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9854,18 +11340,37 @@ store_3x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_3x4
+
+next_3x4:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_3x4
 	VZEROUPPER
 	RET
 
+relay_3x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_3x4
+
 empty_3x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_3x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	JMP          store_3x4
+
+modes_3x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS (R8)(SI*8), Y3
+	JMP     edge_3x4
 
 tile15:
 	// Width 4 to 8.
@@ -9877,10 +11382,16 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9915,15 +11426,30 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*8)
 	JMP      next_2x4
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile16:
 	// Width 4 to 8.
@@ -9935,10 +11461,16 @@ row_2x4_aligned:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4_aligned
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4_aligned
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_aligned
+
+near_2x4_aligned:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -9972,15 +11504,29 @@ next_2x4_aligned:
 	VZEROUPPER
 	RET
 
+relay_2x4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_aligned
+
 bypass_2x4_aligned:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*8)
 	JMP      next_2x4_aligned
 
 empty_2x4_aligned:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4_aligned
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4_aligned
+
+modes_2x4_aligned:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4_aligned
 
 tile17:
 	// Width 4.
@@ -9990,9 +11536,15 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10022,13 +11574,27 @@ next_1x4:
 	VZEROUPPER
 	RET
 
+relay_1x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
+
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x4
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile18:
 	// Width 2 to 4.
@@ -10040,6 +11606,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -10067,17 +11635,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, R15
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile19:
 	// Width 1.
@@ -10087,6 +11664,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -10107,16 +11686,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x04, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 DATA all_7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 DATA all_7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
@@ -12656,6 +14243,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12743,14 +14332,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12760,6 +14353,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -12771,6 +14375,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12826,19 +14432,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -12850,6 +14467,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12889,17 +14508,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -12909,6 +14537,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -12941,16 +14571,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -12962,6 +14600,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13003,17 +14643,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -13023,6 +14672,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13054,16 +14705,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -13545,6 +15204,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13621,14 +15282,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -13638,6 +15303,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -13649,6 +15325,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13699,19 +15377,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -13723,6 +15412,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13760,17 +15451,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -13780,6 +15480,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -13811,16 +15513,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -13832,6 +15542,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13871,17 +15583,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -13891,6 +15612,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13922,16 +15645,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -14403,6 +16134,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14490,14 +16223,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -14507,6 +16244,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -14518,6 +16266,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -14573,19 +16323,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -14597,6 +16358,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14636,17 +16399,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -14656,6 +16428,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -14688,16 +16462,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -14709,6 +16491,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -14750,17 +16534,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -14770,6 +16563,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -14801,16 +16596,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -15292,6 +17095,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15368,14 +17173,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -15385,6 +17194,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -15396,6 +17216,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -15446,19 +17268,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -15470,6 +17303,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15507,17 +17342,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -15527,6 +17371,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -15558,16 +17404,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -15579,6 +17433,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -15618,17 +17474,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -15638,6 +17503,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -15669,16 +17536,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -20250,6 +22125,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20337,14 +22214,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -20354,6 +22235,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -20365,6 +22257,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20420,19 +22314,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -20444,6 +22349,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20483,17 +22390,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -20503,6 +22419,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -20535,16 +22453,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -20556,6 +22482,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20597,17 +22525,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -20617,6 +22554,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -20648,16 +22587,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -21139,6 +23086,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -21223,14 +23172,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -21240,6 +23193,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -21251,6 +23215,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -21305,19 +23271,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -21329,6 +23306,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -21368,17 +23347,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -21388,6 +23376,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -21420,16 +23410,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -21441,6 +23439,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -21480,17 +23480,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -21500,6 +23509,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -21531,16 +23542,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -22019,6 +24038,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22095,14 +24116,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -22112,6 +24137,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -22123,6 +24159,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22173,19 +24211,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -22197,6 +24246,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22234,17 +24285,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -22254,6 +24314,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -22285,16 +24347,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -22306,6 +24376,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -22345,17 +24417,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -22365,6 +24446,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -22396,16 +24479,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_sv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -22877,6 +24968,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -22964,14 +25057,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -22981,6 +25078,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -22992,6 +25100,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23047,19 +25157,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -23071,6 +25192,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23110,17 +25233,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -23130,6 +25262,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -23162,16 +25296,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -23183,6 +25325,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23224,17 +25368,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -23244,6 +25397,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -23275,16 +25430,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -23766,6 +25929,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23850,14 +26015,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -23867,6 +26036,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -23878,6 +26058,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -23932,19 +26114,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -23956,6 +26149,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -23995,17 +26190,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -24015,6 +26219,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -24047,16 +26253,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -24068,6 +26282,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24107,17 +26323,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -24127,6 +26352,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24158,16 +26385,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24646,6 +26881,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24722,14 +26959,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24739,6 +26980,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -24750,6 +27002,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24800,19 +27054,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -24824,6 +27089,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24861,17 +27128,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -24881,6 +27157,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -24912,16 +27190,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -24933,6 +27219,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24972,17 +27260,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -24992,6 +27289,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25023,16 +27322,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_sv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -29636,6 +31943,10 @@ start_14x4:
 	VMOVAPS Y1, Y14
 
 edge_14x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x4
+
+near_14x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29705,6 +32016,20 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+relay_14x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_14x4
 
 bypass_14x4:
 	VMOVNTPS Y1, (R8)
@@ -29813,6 +32138,10 @@ start_13x4:
 	VMOVAPS Y1, Y13
 
 edge_13x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x4
+
+near_13x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29878,6 +32207,20 @@ next_13x4:
 	JNE  row_13x4
 	VZEROUPPER
 	RET
+
+relay_13x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -29965,6 +32308,10 @@ start_12x4:
 	VMOVAPS Y1, Y12
 
 edge_12x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x4
+
+near_12x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30029,6 +32376,19 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+relay_12x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_12x4
 
 bypass_12x4:
 	VMOVNTPS Y1, (R8)
@@ -30127,6 +32487,10 @@ start_11x4:
 	VMOVAPS Y1, Y11
 
 edge_11x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x4
+
+near_11x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30187,6 +32551,19 @@ next_11x4:
 	JNE  row_11x4
 	VZEROUPPER
 	RET
+
+relay_11x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -30266,6 +32643,10 @@ start_10x4:
 	VMOVAPS Y1, Y10
 
 edge_10x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x4
+
+near_10x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30325,6 +32706,18 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+relay_10x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_10x4
 
 bypass_10x4:
 	VMOVNTPS Y1, (R8)
@@ -30413,6 +32806,10 @@ start_9x4:
 	VMOVAPS Y1, Y9
 
 edge_9x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x4
+
+near_9x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30468,6 +32865,18 @@ next_9x4:
 	JNE  row_9x4
 	VZEROUPPER
 	RET
+
+relay_9x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -30539,6 +32948,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30593,6 +33006,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
@@ -30672,6 +33096,10 @@ start_8x4_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_aligned
+
+near_8x4_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30725,6 +33153,16 @@ next_8x4_aligned:
 	JNE  row_8x4_aligned
 	VZEROUPPER
 	RET
+
+relay_8x4_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_aligned
 
 bypass_8x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -30933,6 +33371,10 @@ start_7x4:
 	VMOVAPS Y1, Y7
 
 edge_7x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x4
+
+near_7x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30983,6 +33425,17 @@ next_7x4:
 	JNE  row_7x4
 	VZEROUPPER
 	RET
+
+relay_7x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -31046,6 +33499,10 @@ start_6x4:
 	VMOVAPS Y1, Y6
 
 edge_6x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x4
+
+near_6x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31095,6 +33552,16 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+relay_6x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_6x4
 
 bypass_6x4:
 	VMOVNTPS Y1, (R8)
@@ -31163,6 +33630,10 @@ start_5x4:
 	VMOVAPS Y1, Y5
 
 edge_5x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x4
+
+near_5x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31208,6 +33679,16 @@ next_5x4:
 	JNE  row_5x4
 	VZEROUPPER
 	RET
+
+relay_5x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -31263,6 +33744,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31307,6 +33792,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
@@ -31366,6 +33860,10 @@ start_4x4_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_aligned
+
+near_4x4_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31409,6 +33907,14 @@ next_4x4_aligned:
 	JNE  row_4x4_aligned
 	VZEROUPPER
 	RET
+
+relay_4x4_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_aligned
 
 bypass_4x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -31467,6 +33973,10 @@ start_3x4:
 	VMOVAPS Y1, Y3
 
 edge_3x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x4
+
+near_3x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31507,6 +34017,15 @@ next_3x4:
 	JNE  row_3x4
 	VZEROUPPER
 	RET
+
+relay_3x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -31554,6 +34073,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31593,6 +34116,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
@@ -31642,6 +34173,10 @@ start_2x4_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_aligned
+
+near_2x4_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31680,6 +34215,13 @@ next_2x4_aligned:
 	JNE  row_2x4_aligned
 	VZEROUPPER
 	RET
+
+relay_2x4_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_aligned
 
 bypass_2x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -31726,6 +34268,10 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31763,6 +34309,14 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+relay_1x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -31968,6 +34522,10 @@ start_8x4_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by4
+
+near_8x4_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32023,6 +34581,17 @@ next_8x4_by4:
 	JNE  row_8x4_by4
 	VZEROUPPER
 	RET
+
+relay_8x4_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by4
 
 bypass_8x4_by4:
 	VMOVNTPS Y1, (R8)
@@ -32100,6 +34669,10 @@ start_8x4_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32157,6 +34730,17 @@ next_8x4_by2:
 	JNE  row_8x4_by2
 	VZEROUPPER
 	RET
+
+relay_8x4_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
 
 bypass_8x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -32234,6 +34818,10 @@ start_8x4_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by1
+
+near_8x4_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32295,6 +34883,17 @@ next_8x4_by1:
 	JNE  row_8x4_by1
 	VZEROUPPER
 	RET
+
+relay_8x4_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by1
 
 bypass_8x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -32368,6 +34967,10 @@ start_4x4_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by2
+
+near_4x4_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32413,6 +35016,15 @@ next_4x4_by2:
 	JNE  row_4x4_by2
 	VZEROUPPER
 	RET
+
+relay_4x4_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by2
 
 bypass_4x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -32470,6 +35082,10 @@ start_4x4_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32517,6 +35133,15 @@ next_4x4_by1:
 	JNE  row_4x4_by1
 	VZEROUPPER
 	RET
+
+relay_4x4_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
 
 bypass_4x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -32708,6 +35333,10 @@ start_14x4:
 	VMOVAPS Y1, Y14
 
 edge_14x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_14x4
+
+near_14x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32769,6 +35398,20 @@ next_14x4:
 	JNE  row_14x4
 	VZEROUPPER
 	RET
+
+relay_14x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_14x4
 
 bypass_14x4:
 	VMOVNTPS Y1, (R8)
@@ -32877,6 +35520,10 @@ start_13x4:
 	VMOVAPS Y1, Y13
 
 edge_13x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_13x4
+
+near_13x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32934,6 +35581,20 @@ next_13x4:
 	JNE  row_13x4
 	VZEROUPPER
 	RET
+
+relay_13x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_13x4
 
 empty_13x4:
 	TESTB        $0x01, 64(AX)
@@ -33021,6 +35682,10 @@ start_12x4:
 	VMOVAPS Y1, Y12
 
 edge_12x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_12x4
+
+near_12x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33077,6 +35742,19 @@ next_12x4:
 	JNE  row_12x4
 	VZEROUPPER
 	RET
+
+relay_12x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_12x4
 
 bypass_12x4:
 	VMOVNTPS Y1, (R8)
@@ -33175,6 +35853,10 @@ start_11x4:
 	VMOVAPS Y1, Y11
 
 edge_11x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_11x4
+
+near_11x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33227,6 +35909,19 @@ next_11x4:
 	JNE  row_11x4
 	VZEROUPPER
 	RET
+
+relay_11x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_11x4
 
 empty_11x4:
 	TESTB        $0x01, 64(AX)
@@ -33306,6 +36001,10 @@ start_10x4:
 	VMOVAPS Y1, Y10
 
 edge_10x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_10x4
+
+near_10x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33357,6 +36056,18 @@ next_10x4:
 	JNE  row_10x4
 	VZEROUPPER
 	RET
+
+relay_10x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_10x4
 
 bypass_10x4:
 	VMOVNTPS Y1, (R8)
@@ -33445,6 +36156,10 @@ start_9x4:
 	VMOVAPS Y1, Y9
 
 edge_9x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_9x4
+
+near_9x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33492,6 +36207,18 @@ next_9x4:
 	JNE  row_9x4
 	VZEROUPPER
 	RET
+
+relay_9x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_9x4
 
 empty_9x4:
 	TESTB        $0x01, 64(AX)
@@ -33563,6 +36290,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33609,6 +36340,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
@@ -33688,6 +36430,10 @@ start_8x4_aligned:
 	VMOVAPS Y1, Y8
 
 edge_8x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_aligned
+
+near_8x4_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33733,6 +36479,16 @@ next_8x4_aligned:
 	JNE  row_8x4_aligned
 	VZEROUPPER
 	RET
+
+relay_8x4_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_aligned
 
 bypass_8x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -33933,6 +36689,10 @@ start_7x4:
 	VMOVAPS Y1, Y7
 
 edge_7x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_7x4
+
+near_7x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33975,6 +36735,17 @@ next_7x4:
 	JNE  row_7x4
 	VZEROUPPER
 	RET
+
+relay_7x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_7x4
 
 empty_7x4:
 	TESTB        $0x01, 64(AX)
@@ -34038,6 +36809,10 @@ start_6x4:
 	VMOVAPS Y1, Y6
 
 edge_6x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_6x4
+
+near_6x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34079,6 +36854,16 @@ next_6x4:
 	JNE  row_6x4
 	VZEROUPPER
 	RET
+
+relay_6x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_6x4
 
 bypass_6x4:
 	VMOVNTPS Y1, (R8)
@@ -34147,6 +36932,10 @@ start_5x4:
 	VMOVAPS Y1, Y5
 
 edge_5x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_5x4
+
+near_5x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34184,6 +36973,16 @@ next_5x4:
 	JNE  row_5x4
 	VZEROUPPER
 	RET
+
+relay_5x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_5x4
 
 empty_5x4:
 	TESTB        $0x01, 64(AX)
@@ -34239,6 +37038,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34275,6 +37078,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
@@ -34334,6 +37146,10 @@ start_4x4_aligned:
 	VMOVAPS Y1, Y4
 
 edge_4x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_aligned
+
+near_4x4_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34369,6 +37185,14 @@ next_4x4_aligned:
 	JNE  row_4x4_aligned
 	VZEROUPPER
 	RET
+
+relay_4x4_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_aligned
 
 bypass_4x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -34427,6 +37251,10 @@ start_3x4:
 	VMOVAPS Y1, Y3
 
 edge_3x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_3x4
+
+near_3x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34459,6 +37287,15 @@ next_3x4:
 	JNE  row_3x4
 	VZEROUPPER
 	RET
+
+relay_3x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_3x4
 
 empty_3x4:
 	TESTB        $0x01, 64(AX)
@@ -34506,6 +37343,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34537,6 +37378,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
@@ -34586,6 +37435,10 @@ start_2x4_aligned:
 	VMOVAPS Y1, Y2
 
 edge_2x4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_aligned
+
+near_2x4_aligned:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34616,6 +37469,13 @@ next_2x4_aligned:
 	JNE  row_2x4_aligned
 	VZEROUPPER
 	RET
+
+relay_2x4_aligned:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_aligned
 
 bypass_2x4_aligned:
 	VMOVNTPS Y1, (R8)
@@ -34662,6 +37522,10 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34691,6 +37555,14 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+relay_1x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -34880,6 +37752,10 @@ start_8x4_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by4
+
+near_8x4_by4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34927,6 +37803,17 @@ next_8x4_by4:
 	JNE  row_8x4_by4
 	VZEROUPPER
 	RET
+
+relay_8x4_by4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by4
 
 bypass_8x4_by4:
 	VMOVNTPS Y1, (R8)
@@ -35004,6 +37891,10 @@ start_8x4_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35053,6 +37944,17 @@ next_8x4_by2:
 	JNE  row_8x4_by2
 	VZEROUPPER
 	RET
+
+relay_8x4_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
 
 bypass_8x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -35130,6 +38032,10 @@ start_8x4_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by1
+
+near_8x4_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35183,6 +38089,17 @@ next_8x4_by1:
 	JNE  row_8x4_by1
 	VZEROUPPER
 	RET
+
+relay_8x4_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by1
 
 bypass_8x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -35256,6 +38173,10 @@ start_4x4_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by2
+
+near_4x4_by2:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35293,6 +38214,15 @@ next_4x4_by2:
 	JNE  row_4x4_by2
 	VZEROUPPER
 	RET
+
+relay_4x4_by2:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by2
 
 bypass_4x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -35350,6 +38280,10 @@ start_4x4_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35389,6 +38323,15 @@ next_4x4_by1:
 	JNE  row_4x4_by1
 	VZEROUPPER
 	RET
+
+relay_4x4_by1:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
 
 bypass_4x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -35488,6 +38431,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -35575,14 +38520,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -35592,6 +38541,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -35603,6 +38563,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -35658,19 +38620,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -35682,6 +38655,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -35721,17 +38696,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -35741,6 +38725,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -35773,16 +38759,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -35794,6 +38788,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -35835,17 +38831,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -35855,6 +38860,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -35886,16 +38893,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -36377,6 +39392,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -36453,14 +39470,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -36470,6 +39491,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -36481,6 +39513,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -36531,19 +39565,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -36555,6 +39600,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -36592,17 +39639,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -36612,6 +39668,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -36643,16 +39701,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -36664,6 +39730,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -36703,17 +39771,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -36723,6 +39800,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -36754,16 +39833,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -37235,6 +40322,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -37322,14 +40411,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -37339,6 +40432,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -37350,6 +40454,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -37405,19 +40511,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -37429,6 +40546,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -37468,17 +40587,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -37488,6 +40616,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -37520,16 +40650,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -37541,6 +40679,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -37582,17 +40722,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -37602,6 +40751,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -37633,16 +40784,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -38124,6 +41283,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -38200,14 +41361,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -38217,6 +41382,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -38228,6 +41404,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -38278,19 +41456,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -38302,6 +41491,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -38339,17 +41530,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -38359,6 +41559,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -38390,16 +41592,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -38411,6 +41621,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -38450,17 +41662,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -38470,6 +41691,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -38501,16 +41724,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -43082,6 +46313,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -43169,14 +46402,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -43186,6 +46423,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -43197,6 +46445,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -43252,19 +46502,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -43276,6 +46537,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -43315,17 +46578,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -43335,6 +46607,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -43367,16 +46641,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -43388,6 +46670,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -43429,17 +46713,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -43449,6 +46742,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -43480,16 +46775,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -43971,6 +47274,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -44055,14 +47360,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -44072,6 +47381,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -44083,6 +47403,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -44137,19 +47459,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -44161,6 +47494,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -44200,17 +47535,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -44220,6 +47564,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -44252,16 +47598,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -44273,6 +47627,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -44312,17 +47668,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -44332,6 +47697,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -44363,16 +47730,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -44851,6 +48226,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -44927,14 +48304,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -44944,6 +48325,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -44955,6 +48347,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -45005,19 +48399,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -45029,6 +48434,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -45066,17 +48473,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -45086,6 +48502,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -45117,16 +48535,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -45138,6 +48564,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -45177,17 +48605,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -45197,6 +48634,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -45228,16 +48667,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_sv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -45709,6 +49156,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -45796,14 +49245,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -45813,6 +49266,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -45824,6 +49288,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -45879,19 +49345,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -45903,6 +49380,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -45942,17 +49421,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -45962,6 +49450,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -45994,16 +49484,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -46015,6 +49513,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -46056,17 +49556,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -46076,6 +49585,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -46107,16 +49618,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -46598,6 +50117,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -46682,14 +50203,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -46699,6 +50224,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -46710,6 +50246,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -46764,19 +50302,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -46788,6 +50337,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -46827,17 +50378,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -46847,6 +50407,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -46879,16 +50441,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -46900,6 +50470,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -46939,17 +50511,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -46959,6 +50540,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -46990,16 +50573,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -47478,6 +51069,8 @@ row_8x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -47554,14 +51147,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -47571,6 +51168,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -47582,6 +51190,8 @@ row_4x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -47632,19 +51242,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -47656,6 +51277,8 @@ row_2x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -47693,17 +51316,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -47713,6 +51345,8 @@ row_1x4:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -47744,16 +51378,24 @@ edge_1x4:
 
 store_1x4:
 	VMOVUPS Y1, (R8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_1x4
+
+next_1x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x4
 	VZEROUPPER
 	RET
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -47765,6 +51407,8 @@ row_2x2:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -47804,17 +51448,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x04, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -47824,6 +51477,8 @@ row_1x1:
 	MOVL    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -47855,16 +51510,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_sv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -52132,6 +55795,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -52228,16 +55893,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -52458,6 +56131,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -52542,16 +56217,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -52760,6 +56443,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -52856,16 +56541,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vv_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -53086,6 +56779,8 @@ row_1x1:
 	MOVL    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -53170,16 +56865,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x04, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -54047,6 +57750,10 @@ from10:
 tile0:
 	// 4 x 4 columns.
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54089,9 +57796,29 @@ edge_4x4_by1:
 	VZEROUPPER
 	RET
 
+relay_4x4_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
+
 tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54146,9 +57873,33 @@ edge_8x4_by2:
 	VZEROUPPER
 	RET
 
+relay_8x4_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
+
 tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by4
+
+near_16x4_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54231,9 +57982,41 @@ edge_16x4_by4:
 	VZEROUPPER
 	RET
 
+relay_16x4_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by4
+
 tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8
+
+near_8x4_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54288,9 +58071,33 @@ edge_8x4_by8:
 	VZEROUPPER
 	RET
 
+relay_8x4_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by8
+
 tile4:
 	// 1 x 32 columns.
 edge_8x4_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8_aligned
+
+near_8x4_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54342,6 +58149,24 @@ edge_8x4_by8_aligned:
 	JLT         edge_8x4_by8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x4_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_by8_aligned
 
 tile5:
 	// 1 x 32 columns.
@@ -54397,6 +58222,10 @@ edge_8x4_by8_cached:
 tile6:
 	// 1 x 64 columns.
 edge_16x4_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by16
+
+near_16x4_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54475,9 +58304,41 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
+relay_16x4_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by16
+
 tile7:
 	// 1 x 16 columns.
 edge_4x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4
+
+near_4x4_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54520,9 +58381,29 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by4
+
 tile8:
 	// 1 x 16 columns.
 edge_4x4_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4_aligned
+
+near_4x4_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54563,9 +58444,27 @@ edge_4x4_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_by4_aligned
+
 tile9:
 	// 1 x 8 columns.
 edge_2x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2
+
+near_2x4_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54601,9 +58500,27 @@ edge_2x4_by2:
 	VZEROUPPER
 	RET
 
+relay_2x4_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x4_by2
+
 tile10:
 	// 1 x 8 columns.
 edge_2x4_by2_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2_aligned
+
+near_2x4_by2_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -54636,6 +58553,18 @@ edge_2x4_by2_aligned:
 	JLT         edge_2x4_by2_aligned
 	VZEROUPPER
 	RET
+
+relay_2x4_by2_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_by2_aligned
 
 tile11:
 	// A run of any length.
@@ -54949,6 +58878,10 @@ from10:
 tile0:
 	// 4 x 4 columns.
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54984,9 +58917,22 @@ edge_4x4_by1:
 	VZEROUPPER
 	RET
 
+relay_4x4_by1:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
+
 tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55032,9 +58978,24 @@ edge_8x4_by2:
 	VZEROUPPER
 	RET
 
+relay_8x4_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
+
 tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by4
+
+near_16x4_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55104,9 +59065,28 @@ edge_16x4_by4:
 	VZEROUPPER
 	RET
 
+relay_16x4_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by4
+
 tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8
+
+near_8x4_by8:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55152,9 +59132,24 @@ edge_8x4_by8:
 	VZEROUPPER
 	RET
 
+relay_8x4_by8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by8
+
 tile4:
 	// 1 x 32 columns.
 edge_8x4_by8_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8_aligned
+
+near_8x4_by8_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55198,6 +59193,16 @@ edge_8x4_by8_aligned:
 	JLT         edge_8x4_by8_aligned
 	VZEROUPPER
 	RET
+
+relay_8x4_by8_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	JMP        near_8x4_by8_aligned
 
 tile5:
 	// 1 x 32 columns.
@@ -55247,6 +59252,10 @@ edge_8x4_by8_cached:
 tile6:
 	// 1 x 64 columns.
 edge_16x4_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by16
+
+near_16x4_by16:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55312,9 +59321,28 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
+relay_16x4_by16:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by16
+
 tile7:
 	// 1 x 16 columns.
 edge_4x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4
+
+near_4x4_by4:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55350,9 +59378,22 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by4
+
 tile8:
 	// 1 x 16 columns.
 edge_4x4_by4_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4_aligned
+
+near_4x4_by4_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55387,9 +59428,21 @@ edge_4x4_by4_aligned:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	JMP        near_4x4_by4_aligned
+
 tile9:
 	// 1 x 8 columns.
 edge_2x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2
+
+near_2x4_by2:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55419,9 +59472,21 @@ edge_2x4_by2:
 	VZEROUPPER
 	RET
 
+relay_2x4_by2:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x4_by2
+
 tile10:
 	// 1 x 8 columns.
 edge_2x4_by2_aligned:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2_aligned
+
+near_2x4_by2_aligned:
 	MOVL        (R13)(CX*4), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -55449,6 +59514,13 @@ edge_2x4_by2_aligned:
 	JLT         edge_2x4_by2_aligned
 	VZEROUPPER
 	RET
+
+relay_2x4_by2_aligned:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	JMP        near_2x4_by2_aligned
 
 tile11:
 	// A run of any length.
@@ -92433,6 +96505,10 @@ from6:
 tile0:
 	// 4 x 4 columns.
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92471,9 +96547,22 @@ edge_4x4_by1:
 	VZEROUPPER
 	RET
 
+relay_4x4_by1:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
+
 tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92522,9 +96611,24 @@ edge_8x4_by2:
 	VZEROUPPER
 	RET
 
+relay_8x4_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
+
 tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by4
+
+near_16x4_by4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92597,9 +96701,28 @@ edge_16x4_by4:
 	VZEROUPPER
 	RET
 
+relay_16x4_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by4
+
 tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8
+
+near_8x4_by8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92648,9 +96771,24 @@ edge_8x4_by8:
 	VZEROUPPER
 	RET
 
+relay_8x4_by8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by16
+
+near_16x4_by16:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92719,9 +96857,28 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
+relay_16x4_by16:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by16
+
 tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4
+
+near_4x4_by4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92760,9 +96917,22 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by4
+
 tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2
+
+near_2x4_by2:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -92794,6 +96964,14 @@ edge_2x4_by2:
 	JLT          edge_2x4_by2
 	VZEROUPPER
 	RET
+
+relay_2x4_by2:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x4_by2
 
 tile7:
 	// A run of any length.

@@ -46,7 +46,7 @@ func max_copy_lhs_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			for i := range out {
@@ -82,7 +82,7 @@ func max_copy_lhs_vv_s_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], p, args.Length)
 			for i := range out {
@@ -98,7 +98,7 @@ func min_copy_lhs_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			for i := range out {
@@ -215,7 +215,7 @@ func max_add_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -254,7 +254,7 @@ func max_add_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -293,7 +293,7 @@ func min_add_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -332,7 +332,7 @@ func min_add_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -523,7 +523,7 @@ func max_sub_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -562,7 +562,7 @@ func max_sub_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -601,7 +601,7 @@ func max_sub_sv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p))
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -640,7 +640,7 @@ func min_sub_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -679,7 +679,7 @@ func min_sub_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -718,7 +718,7 @@ func min_sub_sv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p))
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -958,7 +958,7 @@ func max_mul_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -997,7 +997,7 @@ func max_mul_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -1036,7 +1036,7 @@ func min_mul_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1075,7 +1075,7 @@ func min_mul_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -1266,7 +1266,7 @@ func max_div_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1305,7 +1305,7 @@ func max_div_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -1344,7 +1344,7 @@ func max_div_sv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p))
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1383,7 +1383,7 @@ func min_div_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1422,7 +1422,7 @@ func min_div_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -1461,7 +1461,7 @@ func min_div_sv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, args.Length)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.At[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p))
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1691,7 +1691,7 @@ func max_dot_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, 1)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1737,7 +1737,7 @@ func max_dot_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, 1)
-		abi.Start(args, out, float64(math.Inf(-1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(-1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))
@@ -1783,7 +1783,7 @@ func min_dot_vv_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, 1)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.Row[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p), args.Length)
@@ -1829,7 +1829,7 @@ func min_dot_vs_f64_int64(args *abi.Args) {
 	begin := args.Begin
 	for row, end := range abi.Ends[int64](args) {
 		out := abi.Row[float64](&args.Out[0], row, 1)
-		abi.Start(args, out, float64(math.Inf(1)), int(end)-begin)
+		abi.StartOrResume(args, out, float64(math.Inf(1)), int(end)-begin)
 		for p := begin; p < int(end); p++ {
 			a := abi.Row[float64](&args.In[0], abi.Lookup[int64](&args.In[0], p), args.Length)
 			b := abi.At[float64](&args.In[1], abi.Lookup[int64](&args.In[1], p))

@@ -80,6 +80,10 @@ start_16x4:
 	VMOVAPS Y0, Y15
 
 edge_16x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4
+
+near_16x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -144,6 +148,21 @@ next_16x4:
 	JNE  row_16x4
 	VZEROUPPER
 	RET
+
+relay_16x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_16x4
 
 bypass_16x4:
 	VMOVNTPS Y0, (R8)
@@ -255,6 +274,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -299,6 +322,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
@@ -374,6 +408,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -408,6 +446,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
@@ -465,6 +512,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -494,6 +545,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
@@ -540,6 +599,10 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -567,6 +630,14 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+relay_1x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -1453,6 +1524,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -1463,6 +1536,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1530,6 +1607,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -1542,6 +1630,8 @@ bypass_8x4:
 	JMP      next_8x4
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -1551,6 +1641,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -1562,12 +1663,18 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1613,6 +1720,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -1621,11 +1737,20 @@ bypass_4x4:
 	JMP      next_4x4
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -1637,10 +1762,16 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1675,15 +1806,30 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*8)
 	JMP      next_2x4
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -1693,9 +1839,15 @@ row_1x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1725,13 +1877,27 @@ next_1x4:
 	VZEROUPPER
 	RET
 
+relay_1x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
+
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x4
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -1743,6 +1909,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -1770,17 +1938,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -1790,6 +1967,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -1810,16 +1989,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 DATA all_fff0000000000000<>+0(SB)/8, $0xfff0000000000000
 DATA all_fff0000000000000<>+8(SB)/8, $0xfff0000000000000
@@ -2115,6 +2302,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2194,6 +2383,8 @@ bypass_8x4:
 	JMP      next_8x4
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -2203,6 +2394,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -2214,6 +2416,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2265,11 +2469,20 @@ bypass_4x4:
 	JMP      next_4x4
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -2281,6 +2494,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2318,9 +2533,16 @@ bypass_2x4:
 	JMP      next_2x4
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -2330,6 +2552,8 @@ row_1x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
@@ -2360,8 +2584,14 @@ bypass_1x4:
 	JMP      next_1x4
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -2373,6 +2603,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2393,17 +2625,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R11, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R12
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -2413,6 +2654,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -2427,16 +2670,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   R11, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R12
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R11, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R12
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func min_copy_lhs_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -2491,6 +2742,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -2501,6 +2754,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2568,6 +2825,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -2580,6 +2848,8 @@ bypass_8x4:
 	JMP      next_8x4
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -2589,6 +2859,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -2600,12 +2881,18 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2651,6 +2938,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, 32(R8)
@@ -2659,11 +2955,20 @@ bypass_4x4:
 	JMP      next_4x4
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -2675,10 +2980,16 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2713,15 +3024,30 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
 	VMOVNTPS Y2, (R8)(SI*8)
 	JMP      next_2x4
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 4.
@@ -2731,9 +3057,15 @@ row_1x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x4
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2763,13 +3095,27 @@ next_1x4:
 	VZEROUPPER
 	RET
 
+relay_1x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
+
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
 	JMP      next_1x4
 
 empty_1x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x4
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x4
+
+modes_1x4:
+	VMOVUPS (R8), Y1
+	JMP     edge_1x4
 
 tile4:
 	// Width 2 to 4.
@@ -2781,6 +3127,8 @@ row_2x2:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x2
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x2
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -2808,17 +3156,26 @@ edge_2x2:
 store_2x2:
 	VMOVUPS X1, (R8)
 	VMOVUPS X2, (R8)(SI*8)
-	ADDQ    R14, R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, R15
-	JNE     row_2x2
+
+next_2x2:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_2x2
 	VZEROUPPER
 	RET
 
 empty_2x2:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x2
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x2
+
+modes_2x2:
+	VMOVUPS (R8), X1
+	VMOVUPS (R8)(SI*8), X2
+	JMP     edge_2x2
 
 tile5:
 	// Width 1.
@@ -2828,6 +3185,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -2848,16 +3207,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   R14, R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, R15
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ R14, R8
+	ADDQ $0x08, DI
+	CMPQ DI, R15
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 DATA all_7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
 DATA all_7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
@@ -4660,6 +5027,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4747,14 +5116,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -4764,6 +5137,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -4775,6 +5159,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -4830,19 +5216,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -4854,6 +5251,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -4893,17 +5292,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -4913,6 +5321,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -4944,16 +5354,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -5281,6 +5699,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5357,14 +5777,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5374,6 +5798,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -5385,6 +5820,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5435,19 +5872,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -5459,6 +5907,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -5496,17 +5946,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -5516,6 +5975,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -5547,16 +6008,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_add_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -5877,6 +6346,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -5964,14 +6435,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -5981,6 +6456,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -5992,6 +6478,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6047,19 +6535,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -6071,6 +6570,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6110,17 +6611,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -6130,6 +6640,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -6161,16 +6673,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -6498,6 +7018,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6574,14 +7096,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -6591,6 +7117,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -6602,6 +7139,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -6652,19 +7191,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -6676,6 +7226,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -6713,17 +7265,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -6733,6 +7294,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -6764,16 +7327,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_add_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -10006,6 +10577,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -10093,14 +10666,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -10110,6 +10687,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -10121,6 +10709,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -10176,19 +10766,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -10200,6 +10801,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -10239,17 +10842,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -10259,6 +10871,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -10290,16 +10904,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -10627,6 +11249,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -10711,14 +11335,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -10728,6 +11356,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -10739,6 +11378,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -10793,19 +11434,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -10817,6 +11469,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -10856,17 +11510,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -10876,6 +11539,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -10907,16 +11572,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -11243,6 +11916,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -11319,14 +11994,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -11336,6 +12015,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -11347,6 +12037,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -11397,19 +12089,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -11421,6 +12124,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -11458,17 +12163,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -11478,6 +12192,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -11509,16 +12225,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_sub_sv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -11839,6 +12563,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -11926,14 +12652,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -11943,6 +12673,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -11954,6 +12695,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12009,19 +12752,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -12033,6 +12787,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12072,17 +12828,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -12092,6 +12857,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -12123,16 +12890,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -12460,6 +13235,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12544,14 +13321,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -12561,6 +13342,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -12572,6 +13364,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -12626,19 +13420,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -12650,6 +13455,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -12689,17 +13496,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -12709,6 +13525,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -12740,16 +13558,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -13076,6 +13902,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13152,14 +13980,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -13169,6 +14001,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -13180,6 +14023,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -13230,19 +14075,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -13254,6 +14110,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -13291,17 +14149,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -13311,6 +14178,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -13342,16 +14211,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_sub_sv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -16570,6 +17447,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16624,6 +17505,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
@@ -16699,6 +17591,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16743,6 +17639,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
@@ -16800,6 +17705,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16839,6 +17748,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
@@ -16885,6 +17802,10 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16922,6 +17843,14 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+relay_1x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -17127,6 +18056,10 @@ start_8x4_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by4
+
+near_8x4_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17182,6 +18115,17 @@ next_8x4_by4:
 	JNE  row_8x4_by4
 	VZEROUPPER
 	RET
+
+relay_8x4_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by4
 
 bypass_8x4_by4:
 	VMOVNTPS Y1, (R8)
@@ -17259,6 +18203,10 @@ start_8x4_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17316,6 +18264,17 @@ next_8x4_by2:
 	JNE  row_8x4_by2
 	VZEROUPPER
 	RET
+
+relay_8x4_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
 
 bypass_8x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -17393,6 +18352,10 @@ start_8x4_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by1
+
+near_8x4_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17454,6 +18417,17 @@ next_8x4_by1:
 	JNE  row_8x4_by1
 	VZEROUPPER
 	RET
+
+relay_8x4_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by1
 
 bypass_8x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -17527,6 +18501,10 @@ start_4x4_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by2
+
+near_4x4_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17572,6 +18550,15 @@ next_4x4_by2:
 	JNE  row_4x4_by2
 	VZEROUPPER
 	RET
+
+relay_4x4_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by2
 
 bypass_4x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -17629,6 +18616,10 @@ start_4x4_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17676,6 +18667,15 @@ next_4x4_by1:
 	JNE  row_4x4_by1
 	VZEROUPPER
 	RET
+
+relay_4x4_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
 
 bypass_4x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -17806,6 +18806,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17852,6 +18856,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 bypass_8x4:
 	VMOVNTPS Y1, (R8)
@@ -17927,6 +18942,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17963,6 +18982,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 bypass_4x4:
 	VMOVNTPS Y1, (R8)
@@ -18020,6 +19048,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18051,6 +19083,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (R8)
@@ -18097,6 +19137,10 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x4
+
+near_1x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18126,6 +19170,14 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
+
+relay_1x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 31(BX)
+	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -18315,6 +19367,10 @@ start_8x4_by4:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by4
+
+near_8x4_by4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18362,6 +19418,17 @@ next_8x4_by4:
 	JNE  row_8x4_by4
 	VZEROUPPER
 	RET
+
+relay_8x4_by4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by4
 
 bypass_8x4_by4:
 	VMOVNTPS Y1, (R8)
@@ -18439,6 +19506,10 @@ start_8x4_by2:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18488,6 +19559,17 @@ next_8x4_by2:
 	JNE  row_8x4_by2
 	VZEROUPPER
 	RET
+
+relay_8x4_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
 
 bypass_8x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -18565,6 +19647,10 @@ start_8x4_by1:
 	VMOVAPS Y1, Y8
 
 edge_8x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by1
+
+near_8x4_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18618,6 +19704,17 @@ next_8x4_by1:
 	JNE  row_8x4_by1
 	VZEROUPPER
 	RET
+
+relay_8x4_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by1
 
 bypass_8x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -18691,6 +19788,10 @@ start_4x4_by2:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by2
+
+near_4x4_by2:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18728,6 +19829,15 @@ next_4x4_by2:
 	JNE  row_4x4_by2
 	VZEROUPPER
 	RET
+
+relay_4x4_by2:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by2
 
 bypass_4x4_by2:
 	VMOVNTPS Y1, (R8)
@@ -18785,6 +19895,10 @@ start_4x4_by1:
 	VMOVAPS Y1, Y4
 
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18824,6 +19938,15 @@ next_4x4_by1:
 	JNE  row_4x4_by1
 	VZEROUPPER
 	RET
+
+relay_4x4_by1:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
 
 bypass_4x4_by1:
 	VMOVNTPS Y1, (R8)
@@ -18913,6 +20036,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -19000,14 +20125,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -19017,6 +20146,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -19028,6 +20168,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -19083,19 +20225,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -19107,6 +20260,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -19146,17 +20301,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -19166,6 +20330,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -19197,16 +20363,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -19534,6 +20708,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -19610,14 +20786,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -19627,6 +20807,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -19638,6 +20829,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -19688,19 +20881,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -19712,6 +20916,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -19749,17 +20955,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -19769,6 +20984,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -19800,16 +21017,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_mul_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -20130,6 +21355,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20217,14 +21444,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -20234,6 +21465,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -20245,6 +21487,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20300,19 +21544,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -20324,6 +21579,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20363,17 +21620,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -20383,6 +21649,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -20414,16 +21682,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -20751,6 +22027,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20827,14 +22105,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -20844,6 +22126,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -20855,6 +22148,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -20905,19 +22200,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -20929,6 +22235,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -20966,17 +22274,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -20986,6 +22303,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -21017,16 +22336,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_mul_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24259,6 +25586,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24346,14 +25675,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24363,6 +25696,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -24374,6 +25718,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24429,19 +25775,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -24453,6 +25810,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -24492,17 +25851,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -24512,6 +25880,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -24543,16 +25913,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -24880,6 +26258,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -24964,14 +26344,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -24981,6 +26365,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -24992,6 +26387,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25046,19 +26443,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -25070,6 +26478,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25109,17 +26519,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -25129,6 +26548,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25160,16 +26581,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -25496,6 +26925,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25572,14 +27003,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -25589,6 +27024,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -25600,6 +27046,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -25650,19 +27098,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -25674,6 +27133,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -25711,17 +27172,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -25731,6 +27201,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -25762,16 +27234,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_div_sv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -26092,6 +27572,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -26179,14 +27661,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -26196,6 +27682,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -26207,6 +27704,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -26262,19 +27761,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -26286,6 +27796,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -26325,17 +27837,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -26345,6 +27866,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -26376,16 +27899,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -26713,6 +28244,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -26797,14 +28330,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -26814,6 +28351,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -26825,6 +28373,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -26879,19 +28429,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -26903,6 +28464,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -26942,17 +28505,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -26962,6 +28534,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -26993,16 +28567,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -27329,6 +28911,8 @@ row_8x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_8x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_8x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -27405,14 +28989,18 @@ store_8x4:
 	VMOVUPS Y6, 160(R8)
 	VMOVUPS Y7, 192(R8)
 	VMOVUPS Y8, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_8x4
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
 	VZEROUPPER
 	RET
 
 empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
@@ -27422,6 +29010,17 @@ empty_8x4:
 	VMOVAPS      Y1, Y7
 	VMOVAPS      Y1, Y8
 	JMP          store_8x4
+
+modes_8x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS 96(R8), Y4
+	VMOVUPS 128(R8), Y5
+	VMOVUPS 160(R8), Y6
+	VMOVUPS 192(R8), Y7
+	VMOVUPS (R8)(SI*8), Y8
+	JMP     edge_8x4
 
 tile1:
 	// Width 12 to 16.
@@ -27433,6 +29032,8 @@ row_4x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_4x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_4x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 	VMOVAPS Y1, Y3
@@ -27483,19 +29084,30 @@ store_4x4:
 	VMOVUPS Y2, 32(R8)
 	VMOVUPS Y3, 64(R8)
 	VMOVUPS Y4, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_4x4
+
+next_4x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_4x4
 	VZEROUPPER
 	RET
 
 empty_4x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_4x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	VMOVAPS      Y1, Y3
 	VMOVAPS      Y1, Y4
 	JMP          store_4x4
+
+modes_4x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS 32(R8), Y2
+	VMOVUPS 64(R8), Y3
+	VMOVUPS (R8)(SI*8), Y4
+	JMP     edge_4x4
 
 tile2:
 	// Width 4 to 8.
@@ -27507,6 +29119,8 @@ row_2x4:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_2x4
+	TESTB   $0x01, 64(AX)
+	JNE     modes_2x4
 	VMOVUPS Y0, Y1
 	VMOVAPS Y1, Y2
 
@@ -27544,17 +29158,26 @@ edge_2x4:
 store_2x4:
 	VMOVUPS Y1, (R8)
 	VMOVUPS Y2, (R8)(SI*8)
-	ADDQ    104(AX), R8
-	ADDQ    $0x08, DI
-	CMPQ    DI, 16(SP)
-	JNE     row_2x4
+
+next_2x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_2x4
 	VZEROUPPER
 	RET
 
 empty_2x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_2x4
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
 	JMP          store_2x4
+
+modes_2x4:
+	VMOVUPS (R8), Y1
+	VMOVUPS (R8)(SI*8), Y2
+	JMP     edge_2x4
 
 tile3:
 	// Width 1.
@@ -27564,6 +29187,8 @@ row_1x1:
 	MOVQ    (DI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -27595,16 +29220,24 @@ edge_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, DI
-	CMPQ   DI, 16(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, DI
+	CMPQ DI, 16(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_div_sv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
@@ -30717,6 +32350,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -30813,16 +32448,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -31043,6 +32686,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -31127,16 +32772,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmax_dot_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -31345,6 +32998,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -31441,16 +33096,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vv_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -31671,6 +33334,8 @@ row_1x1:
 	MOVQ    (SI), DX
 	CMPQ    CX, DX
 	JEQ     empty_1x1
+	TESTB   $0x01, 64(AX)
+	JNE     modes_1x1
 	VMOVUPS Y0, Y1
 
 edge_1x1:
@@ -31755,16 +33420,24 @@ summed_1x1:
 
 store_1x1:
 	VMOVSD X1, (R8)
-	ADDQ   104(AX), R8
-	ADDQ   $0x08, SI
-	CMPQ   SI, 80(SP)
-	JNE    row_1x1
+
+next_1x1:
+	ADDQ 104(AX), R8
+	ADDQ $0x08, SI
+	CMPQ SI, 80(SP)
+	JNE  row_1x1
 	VZEROUPPER
 	RET
 
 empty_1x1:
+	TESTB        $0x01, 64(AX)
+	JNE          next_1x1
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
+
+modes_1x1:
+	VBROADCASTSD (R8), Y1
+	JMP          edge_1x1
 
 // func argmin_dot_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -32612,6 +34285,10 @@ from6:
 tile0:
 	// 4 x 4 columns.
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -32654,9 +34331,29 @@ edge_4x4_by1:
 	VZEROUPPER
 	RET
 
+relay_4x4_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
+
 tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -32711,9 +34408,33 @@ edge_8x4_by2:
 	VZEROUPPER
 	RET
 
+relay_8x4_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
+
 tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by4
+
+near_16x4_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -32796,9 +34517,41 @@ edge_16x4_by4:
 	VZEROUPPER
 	RET
 
+relay_16x4_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by4
+
 tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8
+
+near_8x4_by8:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -32853,9 +34606,33 @@ edge_8x4_by8:
 	VZEROUPPER
 	RET
 
+relay_8x4_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by16
+
+near_16x4_by16:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -32934,9 +34711,41 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
+relay_16x4_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by16
+
 tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4
+
+near_4x4_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -32979,9 +34788,29 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by4
+
 tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2
+
+near_2x4_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33016,6 +34845,20 @@ edge_2x4_by2:
 	JLT         edge_2x4_by2
 	VZEROUPPER
 	RET
+
+relay_2x4_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x4_by2
 
 tile7:
 	// A run of any length.
@@ -33309,6 +35152,10 @@ from6:
 tile0:
 	// 4 x 4 columns.
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33344,9 +35191,22 @@ edge_4x4_by1:
 	VZEROUPPER
 	RET
 
+relay_4x4_by1:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
+
 tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33392,9 +35252,24 @@ edge_8x4_by2:
 	VZEROUPPER
 	RET
 
+relay_8x4_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
+
 tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by4
+
+near_16x4_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33464,9 +35339,28 @@ edge_16x4_by4:
 	VZEROUPPER
 	RET
 
+relay_16x4_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by4
+
 tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8
+
+near_8x4_by8:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33512,9 +35406,24 @@ edge_8x4_by8:
 	VZEROUPPER
 	RET
 
+relay_8x4_by8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by16
+
+near_16x4_by16:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33580,9 +35489,28 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
+relay_16x4_by16:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by16
+
 tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4
+
+near_4x4_by4:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33618,9 +35546,22 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by4
+
 tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2
+
+near_2x4_by2:
 	MOVQ        (R13)(CX*8), BX
 	IMULQ       R10, BX
 	ADDQ        R11, BX
@@ -33649,6 +35590,14 @@ edge_2x4_by2:
 	JLT         edge_2x4_by2
 	VZEROUPPER
 	RET
+
+relay_2x4_by2:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x4_by2
 
 tile7:
 	// A run of any length.
@@ -60083,6 +62032,10 @@ from6:
 tile0:
 	// 4 x 4 columns.
 edge_4x4_by1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by1
+
+near_4x4_by1:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60121,9 +62074,22 @@ edge_4x4_by1:
 	VZEROUPPER
 	RET
 
+relay_4x4_by1:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by1
+
 tile1:
 	// 4 x 8 columns.
 edge_8x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by2
+
+near_8x4_by2:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60172,9 +62138,24 @@ edge_8x4_by2:
 	VZEROUPPER
 	RET
 
+relay_8x4_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by2
+
 tile2:
 	// 4 x 16 columns.
 edge_16x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by4
+
+near_16x4_by4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60247,9 +62228,28 @@ edge_16x4_by4:
 	VZEROUPPER
 	RET
 
+relay_16x4_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by4
+
 tile3:
 	// 1 x 32 columns.
 edge_8x4_by8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4_by8
+
+near_8x4_by8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60298,9 +62298,24 @@ edge_8x4_by8:
 	VZEROUPPER
 	RET
 
+relay_8x4_by8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 255(BX)
+	JMP        near_8x4_by8
+
 tile4:
 	// 1 x 64 columns.
 edge_16x4_by16:
+	TESTB $0x08, 64(AX)
+	JNE   relay_16x4_by16
+
+near_16x4_by16:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60369,9 +62384,28 @@ edge_16x4_by16:
 	VZEROUPPER
 	RET
 
+relay_16x4_by16:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 256(BX)
+	PREFETCHT1 320(BX)
+	PREFETCHT1 384(BX)
+	PREFETCHT1 448(BX)
+	PREFETCHT1 511(BX)
+	JMP        near_16x4_by16
+
 tile5:
 	// 1 x 16 columns.
 edge_4x4_by4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4_by4
+
+near_4x4_by4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60410,9 +62444,22 @@ edge_4x4_by4:
 	VZEROUPPER
 	RET
 
+relay_4x4_by4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 127(BX)
+	JMP        near_4x4_by4
+
 tile6:
 	// 1 x 8 columns.
 edge_2x4_by2:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4_by2
+
+near_2x4_by2:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60444,6 +62491,14 @@ edge_2x4_by2:
 	JLT          edge_2x4_by2
 	VZEROUPPER
 	RET
+
+relay_2x4_by2:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 63(BX)
+	JMP        near_2x4_by2
 
 tile7:
 	// A run of any length.
