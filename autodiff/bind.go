@@ -26,7 +26,7 @@ type binding struct {
 	steps   []func() error
 	// plans holds the plan of each step that saves a state. The others share theirs, by description.
 	plans  map[*node]*engine.Plan
-	shared map[string]*engine.Plan
+	shared map[planKey]*engine.Plan
 	// ops holds what each of the user's ops became for its graph.
 	ops map[*Op]Op
 }
@@ -105,11 +105,11 @@ func (s *Session) bind() error {
 			return n.fail(err)
 		}
 	}
-	count := len(p.nodes)
+	count, old := len(p.nodes), s.binding
 	s.binding = binding{arrays: make([]*strided.Array, count), offsets: make([]int, count), viewsOf: make([][]*node, count),
-		plans: map[*node]*engine.Plan{}, shared: map[string]*engine.Plan{}, ops: map[*Op]Op{}}
+		steps: make([]func() error, 0, len(p.steps)), plans: map[*node]*engine.Plan{}, shared: map[planKey]*engine.Plan{}, ops: map[*Op]Op{}}
 	for _, n := range p.nodes {
-		if s.place(n, types[n.id]); n.op.sharesNodes && !s.topologyOf(n.graph).SharesNodes() {
+		if s.place(n, types[n.id], &old); n.op.sharesNodes && !s.topologyOf(n.graph).SharesNodes() {
 			return n.fail(errors.New("the graph is bipartite and not a block, so its destinations need features of their own"))
 		}
 	}
@@ -124,7 +124,7 @@ func (s *Session) bind() error {
 }
 
 func (s *Session) site(n *node) *site {
-	at := &site{Session: s, node: n, out: s.arrays[n.id]}
+	at := &site{Session: s, node: n, in: make([]*strided.Array, 0, len(n.inputs)), out: s.arrays[n.id]}
 	for i, in := range n.inputs {
 		array := s.arrays[in.id]
 		if !n.reads(i) {
@@ -135,21 +135,30 @@ func (s *Session) site(n *node) *site {
 	return at
 }
 
-func (s *Session) place(n *node, t tensor) {
-	dims := t.Bounds.Largest()
-	s.arrays[n.id] = strided.Wrap(nowhere, t.Type, dims)
-	if n.op.view != nil {
-		offset, strides := n.op.view(s.arrays[n.inputs[0].id], s.site(n))
-		s.arrays[n.id] = s.arrays[n.id].View(0, dims, slices.Clone(strides))
-		if s.arrays[n.id].Size() > 0 { // An empty view could otherwise point past the memory.
-			s.offsets[n.id] = s.offsets[n.inputs[0].id] + offset*t.Type.Size()
-		}
+// place gives n its header. One for the caller's memory is never handed out, so it can outlast the old binding.
+func (s *Session) place(n *node, t tensor, old *binding) {
+	if n.settled && n.root().isExternal() && old.arrays != nil && old.arrays[n.id] != nil {
+		s.arrays[n.id], s.offsets[n.id] = old.arrays[n.id], old.offsets[n.id]
+	} else {
+		s.layOut(n, t)
 	}
 	root := n.root()
 	if buffer, has := s.program.buffer[root]; has {
 		s.arrays[n.id].MoveTo(unsafe.Pointer(&s.buffers[buffer][s.offsets[n.id]]))
 	} else if root.isExternal() {
 		s.viewsOf[root.id] = append(s.viewsOf[root.id], n)
+	}
+}
+
+func (s *Session) layOut(n *node, t tensor) {
+	dims := t.Bounds.Largest()
+	if s.arrays[n.id] = strided.Wrap(nowhere, t.Type, dims); n.op.view == nil {
+		return
+	}
+	offset, strides := n.op.view(s.arrays[n.inputs[0].id], s.site(n))
+	s.arrays[n.id] = s.arrays[n.id].View(0, dims, slices.Clone(strides))
+	if s.arrays[n.id].Size() > 0 { // An empty view could otherwise point past the memory.
+		s.offsets[n.id] = s.offsets[n.inputs[0].id] + offset*t.Type.Size()
 	}
 }
 

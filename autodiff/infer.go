@@ -19,12 +19,14 @@ func (b *builder) inferAll() {
 
 func (b *builder) infer(n *node) {
 	if n.op == argument {
+		n.settled = n.isFixed()
 		return
 	}
 	t, err := inferNode(n, func(in *node) tensor { return in.tensor }, func(g Graph) shape.Bounds { return g.bounds(b.graphs[g.argument]) })
 	if n.tensor = t; err != nil {
 		b.note(err)
 	}
+	n.settled = n.isFixed() && n.graph.scope == nil && !slices.ContainsFunc(n.inputs, func(in *node) bool { return !in.settled })
 }
 
 func inferNode(n *node, typeOf func(*node) tensor, boundsOf func(Graph) shape.Bounds) (tensor, error) {
@@ -53,6 +55,10 @@ func inferNode(n *node, typeOf func(*node) tensor, boundsOf func(Graph) shape.Bo
 func inferRun(nodes []*node, types []tensor, graphs func(Graph) shape.Bounds) (err error) {
 	for _, n := range nodes {
 		if n.op == argument {
+			continue
+		}
+		if n.settled {
+			types[n.id] = n.tensor
 			continue
 		}
 		if types[n.id], err = inferNode(n, func(in *node) tensor { return types[in.id] }, graphs); err != nil {

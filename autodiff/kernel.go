@@ -3,9 +3,12 @@ package autodiff
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/edgewise/edgewise/internal/abi"
+	"github.com/edgewise/edgewise/internal/dtype"
 	"github.com/edgewise/edgewise/internal/engine"
 	"github.com/edgewise/edgewise/internal/index"
 	"github.com/edgewise/edgewise/internal/kernelname"
@@ -78,19 +81,38 @@ func (k kernel) infer(in []tensor, graph shape.Bounds) (tensor, error) {
 	return withBounds(in[0], append(shape.Bounds{rows}, row...)), nil
 }
 
+// planKey is equal for steps that can share a plan.
+type planKey struct {
+	name       string
+	graph      Graph
+	dtype      dtype.Type
+	dims       [2]string
+	fill       *float64
+	outputRows int
+	// mappings holds those of the operands and the output.
+	mappings [3]unsafe.Pointer
+	// owner is set for a plan with a state.
+	owner *node
+}
+
+func encodeDims(dims []int) string {
+	return string(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dims))), len(dims)*bits.UintSize/8))
+}
+
 // plan returns the engine's plan for a step. Steps without a state of their own share one where they can.
 func (k kernel) plan(s *site, derivative bool) (*engine.Plan, error) {
 	n := s.node
 	opts := engine.Options{Threads: s.threads, Trusted: true, Fill: k.fill, OutputMapping: k.outputMapping, OutputRows: k.outputRows,
 		Keep: s.program.saves[n.id], DerivativesOnly: derivative, Primal: s.plans[n.after]}
-	key := fmt.Sprint(n.op.name, n.graph.argument, n.graph.changes, k.fill, k.outputMapping.Pointer(0), k.outputRows)
-	var operands []engine.Operand
+	key := planKey{name: n.op.name, graph: n.graph, dtype: s.in[0].Type(), fill: k.fill, outputRows: k.outputRows}
+	key.mappings[2] = k.outputMapping.Pointer(0)
+	operands := make([]engine.Operand, len(k.targets))
 	for i, target := range k.targets {
-		operands = append(operands, engine.Operand{Array: s.in[i], Target: target, Mapping: k.mappings[i]})
-		key += fmt.Sprint(s.in[i].Type(), s.in[i].Dims(), k.mappings[i].Pointer(0))
+		operands[i] = engine.Operand{Array: s.in[i], Target: target, Mapping: k.mappings[i]}
+		key.dims[i], key.mappings[i] = encodeDims(s.in[i].Dims()), k.mappings[i].Pointer(0)
 	}
 	if opts.Keep || opts.Primal != nil {
-		key += fmt.Sprint(" of ", n.id)
+		key.owner = n
 	}
 	var err error
 	if s.shared[key] == nil {

@@ -58,6 +58,8 @@ type node struct {
 	// where is the user's file and line.
 	where string
 	tensor
+	// settled is true if the node and all that it comes from have the same shapes in every run.
+	settled bool
 }
 
 func (n *node) reads(input int) bool { return n.shapeOnly == nil || !n.shapeOnly[input] }
@@ -75,6 +77,10 @@ func (n *node) contiguous() bool {
 }
 
 func (n *node) rank() int { return len(n.Bounds) }
+
+func (n *node) isFixed() bool {
+	return !slices.ContainsFunc(n.Bounds, func(d shape.Dim) bool { return d.Min != d.Max })
+}
 
 // stretches reports whether n is repeated along an axis of the given bounds.
 func (n *node) stretches(axis int, to shape.Bounds) bool {

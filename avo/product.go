@@ -24,10 +24,13 @@ func Products(types []dtype.Type) ([]byte, error) {
 	}
 	ctx := newContext()
 	for _, t := range types {
-		declare(ctx, space.ProductSymbol(t)+abi.VectorSuffix, "ProductArgs")
+		symbols := space.ProductSymbols(t)
+		declare(ctx, symbols[abi.Multiply], "ProductArgs")
 		product{ctx, floatOpsFor(ctx, t), vectorRegisters[:]}.emit(1)
-		declare(ctx, space.ProductSymbol(t)+abi.WideSuffix, "ProductArgs")
+		declare(ctx, symbols[abi.MultiplyWide], "ProductArgs")
 		product{ctx, floatOpsFor(ctx, t), wide}.emit(4, 2, 1)
+		declare(ctx, symbols[abi.Transpose], "ProductArgs")
+		product{ctx, floatOpsFor(ctx, t), vectorRegisters[:]}.transpose()
 	}
 	return render(ctx)
 }

@@ -83,28 +83,20 @@ func (l GAT) Forward(s *Scope, in Input) autodiff.Value {
 	}
 	c := l.config
 	s.checkEdge(in, c.EdgeIn != 0)
-	// One product with a block-diagonal matrix scores all heads.
-	scoring := func(att *ndarray.Array) autodiff.Value {
-		return s.Param(att).Reshape(c.Heads, c.Out, 1).Mul(s.State(l.eye)).Reshape(-1, c.Heads)
-	}
-	// Rows that only score are never projected to their full width.
-	scoreOnly := func(x autodiff.Value, lin Linear, att *ndarray.Array) autodiff.Value {
-		return x.MatMul(lin.matrix(s).MatMul(scoring(att)))
-	}
-
 	h := l.src.project(s, in.Src)
-	var dstScores autodiff.Value
+	var srcScores, dstScores autodiff.Value
 	if given(in.Dst) || c.DstIn != 0 {
-		dstScores = scoreOnly(in.dst(), l.dst, l.attDst)
+		srcScores, dstScores = h.MatMul(l.scoring(s, l.attSrc)), l.scoreOnly(s, in.dst(), l.dst, l.attDst)
 	} else {
-		dstScores = in.Graph.DstRows(h).MatMul(scoring(l.attDst))
+		both := h.MatMul(autodiff.Concat(1, l.scoring(s, l.attSrc), l.scoring(s, l.attDst)))
+		srcScores, dstScores = both.Slice(1, 0, c.Heads), in.Graph.DstRows(both).Slice(1, c.Heads, 2*c.Heads)
 	}
-	g, score := in.Graph, autodiff.Additive(h.MatMul(scoring(l.attSrc)), dstScores, c.Slope)
+	g, score := in.Graph, autodiff.Additive(srcScores, dstScores, c.Slope)
 	if !c.NoSelfLoops {
 		g = g.WithSelfLoops()
 	}
 	if c.EdgeIn != 0 {
-		bias := scoreOnly(in.Edge.Reshape(-1, c.EdgeIn), l.edge, l.attEdge)
+		bias := l.scoreOnly(s, in.Edge.Reshape(-1, c.EdgeIn), l.edge, l.attEdge)
 		if !c.NoSelfLoops {
 			bias = meanOfOthers.apply(in.Graph, bias)
 		}
@@ -119,4 +111,14 @@ func (l GAT) Forward(s *Scope, in Input) autodiff.Value {
 		return s.addBias(heads.Mean(1), l.bias)
 	}
 	return s.addBias(heads.Reshape(-1, c.Heads*c.Out), l.bias)
+}
+
+// scoring is a block-diagonal matrix, so that one product scores all heads.
+func (l GAT) scoring(s *Scope, att *ndarray.Array) autodiff.Value {
+	return s.Param(att).Reshape(l.config.Heads, l.config.Out, 1).Mul(s.State(l.eye)).Reshape(-1, l.config.Heads)
+}
+
+// scoreOnly spares rows that only score a projection to their full width.
+func (l GAT) scoreOnly(s *Scope, x autodiff.Value, lin Linear, att *ndarray.Array) autodiff.Value {
+	return x.MatMul(lin.matrix(s).MatMul(l.scoring(s, att)))
 }

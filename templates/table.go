@@ -71,15 +71,18 @@ func VectorTable(bodies []*space.Body) ([]byte, error) {
 		}
 		return jen.Id(b.Symbol + abi.VectorSuffix)
 	}))
-	f.Var().Id("products").Op("=").Index().Func().Params(productArgs()).ValuesFunc(func(g *jen.Group) {
+	f.Var().Id("products").Op("=").Add(productsType()).CustomFunc(onePerLine, func(g *jen.Group) {
 		for _, t := range space.ProductTypes {
-			g.Id(space.ProductSymbol(t) + abi.VectorSuffix)
-			g.Id(space.ProductSymbol(t) + abi.WideSuffix)
+			g.ValuesFunc(func(g *jen.Group) {
+				for _, symbol := range space.ProductSymbols(t) {
+					g.Id(symbol)
+				}
+			})
 		}
 	})
 	for _, t := range space.ProductTypes {
-		for _, suffix := range []string{abi.VectorSuffix, abi.WideSuffix} {
-			f.Func().Id(space.ProductSymbol(t) + suffix).Params(jen.Id("args").Add(productArgs()))
+		for _, symbol := range space.ProductSymbols(t) {
+			f.Func().Id(symbol).Params(jen.Id("args").Add(productArgs()))
 		}
 	}
 	for _, b := range bodies {
@@ -94,8 +97,12 @@ func noVectorTable() ([]byte, error) {
 	f := newFile()
 	f.HeaderComment("//go:build !amd64 || purego")
 	f.Var().Id("vector").Index().Add(fromABI("Func"))
-	f.Var().Id("products").Index().Func().Params(productArgs())
+	f.Var().Id("products").Add(productsType())
 	return render(f)
+}
+
+func productsType() *jen.Statement {
+	return jen.Index().Index(fromABI("NumProductLoops")).Func().Params(productArgs())
 }
 
 func productArgs() *jen.Statement { return jen.Op("*").Add(fromABI("ProductArgs")) }

@@ -64,9 +64,9 @@ func (c Catalog) ISA() string {
 // Product returns the vector code of MatMul's inner loop, for f32 or f64.
 func (c Catalog) Product(t dtype.Type) func(*ProductArgs) {
 	if c.UseWide {
-		return c.Products[2*t+1]
+		return c.Products[t][MultiplyWide]
 	}
-	return c.Products[2*t]
+	return c.Products[t][Multiply]
 }
 
 // OpNamed returns the number of an op, or -1.

@@ -23,3 +23,18 @@ type ProductArgs struct {
 	// Add is 1 to add to C, and 0 to overwrite it.
 	Add int
 }
+
+// ProductLoop is one of MatMul's vector loops.
+type ProductLoop uint8
+
+// Multiply is the inner loop for AVX2, and MultiplyWide that for AVX-512.
+const (
+	Multiply ProductLoop = iota
+	MultiplyWide
+	// Transpose turns rows of A into TransposedBytes of each row of one panel. Depth must be a multiple of TransposedDepth.
+	Transpose
+	NumProductLoops
+)
+
+// The steps in which Transpose works.
+const TransposedBytes, TransposedDepth = 32, 4

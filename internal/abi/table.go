@@ -171,6 +171,6 @@ type Table struct {
 	Kernels  []Kernel
 	// Vector holds the AVX2 code for each kernel, or nothing if this build has none.
 	Vector []Func
-	// Products holds MatMul's inner loops, likewise: for f32 and then f64, one for AVX2 and one for AVX-512.
-	Products []func(*ProductArgs)
+	// Products holds MatMul's loops likewise, for f32 and f64.
+	Products [][NumProductLoops]func(*ProductArgs)
 }

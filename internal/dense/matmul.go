@@ -16,7 +16,6 @@ const (
 	depthBlock, blockPanels = 256, 16
 	// packedRows is how many rows of a transposed A are packed at once.
 	packedRows = 8 * abi.ProductRows
-	fewRows    = 64
 	// For a result within thinBytes, a transposed A is read in place, thinDepth of its stored rows side by side.
 	thinBytes, thinDepth = 512 << 10, 32
 	// A product with fewer elements than smallResult is also split along its depth.
@@ -37,8 +36,6 @@ func asMatrix(a *strided.Array) matrix {
 	return m
 }
 
-func (m matrix) transposed() matrix { return matrix{m.base, m.column, m.row} }
-
 func (m matrix) at(i, j int) unsafe.Pointer { return unsafe.Add(m.base, i*m.row+j*m.column) }
 
 // product is C = A·B as a job. A task has some rows, a block of columns and a part of the depth.
@@ -54,7 +51,8 @@ type product struct {
 	// depthStep is the depth of a block.
 	depthStep int
 
-	inner func(*abi.ProductArgs)
+	// transpose is nil without vector code.
+	inner, transpose func(*abi.ProductArgs)
 }
 
 // blockOfB is the corner of a block, counted from 1 so that the zero value is none.
@@ -73,12 +71,7 @@ func (r *Run) MatMul(dst, a, b *strided.Array) (err error) {
 		p.inner = portableProduct[float64]
 	}
 	if r.catalog.UseVector {
-		p.inner = r.catalog.Product(t)
-	}
-	// Packing a transposed B is the slowest part of a product with few rows. The transposed product packs only those.
-	flipped := p.b.column != p.size && p.b.row == p.size && 2*p.m <= p.n && p.m <= fewRows
-	if flipped {
-		p.a, p.b, p.c, p.m, p.n = p.b.transposed(), p.a.transposed(), p.c.transposed(), p.n, p.m
+		p.inner, p.transpose = r.catalog.Product(t), r.catalog.Products[t][abi.Transpose]
 	}
 	if p.depthStep = depthBlock; p.a.row == p.size && p.a.column != p.size && dst.Size()*p.size <= thinBytes {
 		p.depthStep = thinDepth
@@ -86,7 +79,7 @@ func (r *Run) MatMul(dst, a, b *strided.Array) (err error) {
 		// A narrow B has room for more depth, which makes for longer streams of A.
 		p.depthStep *= max(blockPanels/ceilDiv(p.n, p.panelColumns()), 1)
 	}
-	if dst.Size() < smallResult && !flipped {
+	if dst.Size() < smallResult {
 		p.parts = min(max(p.k/shortestPart, 1), mostParts)
 	}
 	p.partDepth = ceilDiv(ceilDiv(p.k, p.parts), depthBlock) * depthBlock
@@ -153,7 +146,7 @@ func multiply[T abi.Wide](p *product, w *worker, task int) {
 	for depth := part * p.partDepth; depth < min((part+1)*p.partDepth, p.k); depth += p.depthStep {
 		args.Depth, args.Add = min(p.depthStep, p.k-depth, (part+1)*p.partDepth-depth), min(depth-part*p.partDepth, 1)
 		if block := (blockOfB{depth + 1, column + 1}); w.holds != block {
-			packB[T](w, matrix{p.b.at(depth, column), p.b.row, p.b.column}, args.Depth, columns)
+			packB[T](p, w, matrix{p.b.at(depth, column), p.b.row, p.b.column}, args.Depth, columns)
 			w.holds = block
 		}
 		for row := firstRow; row < endRow && p.run.ctx.Err() == nil; row += packedRows {

@@ -7,7 +7,7 @@ import (
 )
 
 // packB copies a block of B into panels, padding the last with zeros.
-func packB[T abi.Wide](w *worker, b matrix, depth, columns int) {
+func packB[T abi.Wide](p *product, w *worker, b matrix, depth, columns int) {
 	type panelRow = [abi.PanelBytes]byte
 	size := int(unsafe.Sizeof(T(0)))
 	width, whole := abi.PanelBytes/size, 0
@@ -27,13 +27,29 @@ func packB[T abi.Wide](w *worker, b matrix, depth, columns int) {
 		if used < width {
 			clear(block)
 		}
-		for j := range used {
-			to, from := unsafe.Add(unsafe.Pointer(&block[0]), j*size), b.at(0, panel*width+j)
-			for k := range depth {
-				*(*T)(unsafe.Add(to, k*abi.PanelBytes)) = *(*T)(unsafe.Add(from, k*b.row))
+		to := matrix{unsafe.Pointer(&block[0]), abi.PanelBytes, size}
+		packColumns[T](p, w, to, matrix{b.at(0, panel*width), b.row, b.column}, depth, used)
+	}
+}
+
+// packColumns fills one panel from a B whose rows are not contiguous, or are too short.
+func packColumns[T abi.Wide](p *product, w *worker, panel, b matrix, depth, columns int) {
+	doneDepth, doneColumns := depth/abi.TransposedDepth*abi.TransposedDepth, 0
+	if step := abi.TransposedBytes / p.size; p.transpose != nil && b.row == p.size && doneDepth > 0 {
+		for ; doneColumns+step <= columns; doneColumns += step {
+			w.packing = abi.ProductArgs{A: b.at(0, doneColumns), ARow: b.column, B: panel.at(0, doneColumns), Depth: doneDepth}
+			p.transpose(&w.packing)
+		}
+	}
+	fill := func(firstRow, endRow, firstColumn int) {
+		for k := firstRow; k < endRow && firstColumn < columns; k++ {
+			for j := firstColumn; j < columns; j++ {
+				*(*T)(panel.at(k, j)) = *(*T)(b.at(k, j))
 			}
 		}
 	}
+	fill(0, doneDepth, doneColumns)
+	fill(doneDepth, depth, 0)
 }
 
 // packA copies rows of A into a compact block, in the layout that copies

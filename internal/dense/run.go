@@ -50,8 +50,8 @@ type worker struct {
 	staged   [stagedElements]uint64
 	from, to dtype.Type
 
-	product        abi.ProductArgs
-	panels, packed scratch
+	product, packing abi.ProductArgs
+	panels, packed   scratch
 	// holds says which block of B is in panels.
 	holds blockOfB
 	edge  [abi.ProductRows][abi.PanelBytes / 8]uint64
@@ -83,7 +83,8 @@ func (r *Run) Begin(ctx context.Context, threads int) (err error) {
 func (r *Run) End() {
 	r.ctx, r.mapping.bases, r.reduction, r.product = nil, [maxOperands]unsafe.Pointer{}, reduction{}, product{}
 	for _, w := range r.workers {
-		w.args.In, w.args.Out, w.line, w.product = [abi.MaxInputs]abi.Operand{}, [2]abi.Operand{}, line{}, abi.ProductArgs{}
+		w.args.In, w.args.Out, w.line = [abi.MaxInputs]abi.Operand{}, [2]abi.Operand{}, line{}
+		w.product, w.packing = abi.ProductArgs{}, abi.ProductArgs{}
 	}
 }
 

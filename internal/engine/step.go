@@ -61,7 +61,7 @@ func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
 		}
 		return true
 	})]
-	s := &step{pass: p, code: code, cover: r, streamLength: p.rows.Positions()}
+	s := &step{pass: p, code: code, cover: r, inputs: make([]input, 0, len(code.Roles)), streamLength: p.rows.Positions()}
 	layout := tiling.Runs{Length: r.length, Out: r.offsets}
 	for i, role := range code.Roles {
 		in := given[role]

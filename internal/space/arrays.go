@@ -8,11 +8,17 @@ import (
 	"github.com/edgewise/edgewise/internal/expr"
 )
 
-// ProductTypes lists the types that MatMul has an inner loop for, in the order of abi.Table.Products.
+// ProductTypes lists the types that MatMul has loops for, in the order of abi.Table.Products.
 var ProductTypes = []dtype.Type{dtype.F32, dtype.F64}
 
-// ProductSymbol names that loop.
-func ProductSymbol(t dtype.Type) string { return "product_" + t.String() }
+// ProductSymbols names a type's loops.
+func ProductSymbols(t dtype.Type) [abi.NumProductLoops]string {
+	return [...]string{
+		abi.Multiply:     "product_" + t.String() + abi.VectorSuffix,
+		abi.MultiplyWide: "product_" + t.String() + abi.WideSuffix,
+		abi.Transpose:    "transpose_" + t.String() + abi.VectorSuffix,
+	}
+}
 
 // arrayOp is an element-wise function of package ndarray.
 type arrayOp struct {

@@ -47,7 +47,8 @@ func New(t dtype.Type, dims []int) (*Array, error) {
 
 // Wrap returns a contiguous array over existing memory.
 func Wrap(base unsafe.Pointer, t dtype.Type, dims []int) *Array {
-	a := new(Array)
+	both := make([]int, 2*len(dims))
+	a := &Array{dims: both[:0:len(dims)], strides: both[len(dims):]}
 	a.Rebind(base, t, dims)
 	return a
 }

@@ -34,7 +34,7 @@ func (r *Runs) offset(input, run int) int {
 
 // Cover returns the calls of the vector code, or else of the portable code, that compute a row.
 func Cover(k *abi.Kernel, vector bool, r *Runs) []Call {
-	var calls []Call
+	calls := make([]Call, 0, len(r.Out))
 	written := -1 // The first visits to the output come in ascending order.
 	for run := 0; run < len(r.Out); {
 		first, covered := len(calls), 1
