@@ -921,6 +921,49 @@ done_1:
 	VZEROUPPER
 	RET
 
+// func transpose_f32_avx2(args *abi.ProductArgs)
+// Requires: AVX
+TEXT ·transpose_f32_avx2(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 8(AX), R8
+	MOVQ 24(AX), BX
+	MOVQ 32(AX), DX
+	MOVQ (AX), SI
+	LEAQ (SI)(R8*2), DI
+	LEAQ (DI)(R8*2), R10
+	LEAQ (R10)(R8*2), R11
+
+square:
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (R10)(R8*1), Y1, Y1
+	VMOVUPS     (DI), X2
+	VINSERTF128 $0x01, (R11), Y2, Y2
+	VMOVUPS     (DI)(R8*1), X3
+	VINSERTF128 $0x01, (R11)(R8*1), Y3, Y3
+	VUNPCKLPS   Y2, Y0, Y4
+	VUNPCKHPS   Y2, Y0, Y5
+	VUNPCKLPS   Y3, Y1, Y6
+	VUNPCKHPS   Y3, Y1, Y7
+	VUNPCKLPS   Y6, Y4, Y0
+	VUNPCKHPS   Y6, Y4, Y1
+	VUNPCKLPS   Y7, Y5, Y2
+	VUNPCKHPS   Y7, Y5, Y3
+	VMOVUPS     Y0, (BX)
+	VMOVUPS     Y1, 64(BX)
+	VMOVUPS     Y2, 128(BX)
+	VMOVUPS     Y3, 192(BX)
+	ADDQ        $0x10, SI
+	ADDQ        $0x10, DI
+	ADDQ        $0x10, R10
+	ADDQ        $0x10, R11
+	ADDQ        $0x00000100, BX
+	SUBQ        $0x04, DX
+	JGT         square
+	VZEROUPPER
+	RET
+
 // func product_f64_avx2(args *abi.ProductArgs)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product_f64_avx2(SB), NOSPLIT, $0-8
@@ -1835,5 +1878,32 @@ store_1:
 	JMP     panels_1
 
 done_1:
+	VZEROUPPER
+	RET
+
+// func transpose_f64_avx2(args *abi.ProductArgs)
+// Requires: AVX
+TEXT ·transpose_f64_avx2(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 8(AX), R8
+	MOVQ 24(AX), BX
+	MOVQ 32(AX), DX
+	MOVQ (AX), SI
+	LEAQ (SI)(R8*2), DI
+
+square:
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (DI), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (DI)(R8*1), Y1, Y1
+	VUNPCKLPD   Y1, Y0, Y2
+	VUNPCKHPD   Y1, Y0, Y3
+	VMOVUPS     Y2, (BX)
+	VMOVUPS     Y3, 64(BX)
+	ADDQ        $0x10, SI
+	ADDQ        $0x10, DI
+	ADDQ        $0x00000080, BX
+	SUBQ        $0x02, DX
+	JGT         square
 	VZEROUPPER
 	RET

@@ -1667,12 +1667,17 @@ var vector = []abi.Func{
 	map_last_axis_s_f16_avx2,
 	map_last_axis_s_bf16_avx2,
 }
-var products = []func(*abi.ProductArgs){product_f32_avx2, product_f32_avx512, product_f64_avx2, product_f64_avx512}
+var products = [][abi.NumProductLoops]func(*abi.ProductArgs){
+	{product_f32_avx2, product_f32_avx512, transpose_f32_avx2},
+	{product_f64_avx2, product_f64_avx512, transpose_f64_avx2},
+}
 
 func product_f32_avx2(args *abi.ProductArgs)
 func product_f32_avx512(args *abi.ProductArgs)
+func transpose_f32_avx2(args *abi.ProductArgs)
 func product_f64_avx2(args *abi.ProductArgs)
 func product_f64_avx512(args *abi.ProductArgs)
+func transpose_f64_avx2(args *abi.ProductArgs)
 func sum_copy_lhs_vv_f32_int32_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f32_int64_avx2(args *abi.Args)
 func sum_copy_lhs_vv_f64_int32_avx2(args *abi.Args)

@@ -6,4 +6,4 @@ package generated
 import "github.com/edgewise/edgewise/internal/abi"
 
 var vector []abi.Func
-var products []func(*abi.ProductArgs)
+var products [][abi.NumProductLoops]func(*abi.ProductArgs)
