@@ -1,6 +1,8 @@
 package avo
 
 import (
+	"slices"
+
 	"github.com/mmcloughlin/avo/operand"
 
 	"github.com/edgewise/edgewise/internal/abi"
@@ -43,7 +45,8 @@ func (k *kernel) prefetchRun(touch func(operand.Op), elementSize int) {
 // relay starts an edge with the prefetching for abi.Relay. That waits for memory
 // anyway, so its code lies out of the loop's way.
 func (k *kernel) relay() {
-	if !k.body.Relays || k.tile.Lanes < k.float.lanes || k.tile.Fetch == abi.FetchEnds {
+	narrow := !k.body.Output.Uniform && k.tile.Vectors*k.tile.Lanes*k.body.Wide().Size() < cacheLine
+	if narrow || k.tile.Fetch == abi.FetchEnds || !slices.ContainsFunc(k.body.Inputs, abi.Port.GathersRows) {
 		return
 	}
 	far, back := k.newLabel("relay"), k.newLabel("near")
@@ -52,7 +55,7 @@ func (k *kernel) relay() {
 	k.rarely = append(k.rarely, func() {
 		k.place(far)
 		for i, c := range k.inputs {
-			if c.Access == abi.Gathered && !c.Uniform {
+			if c.GathersRows() {
 				k.follow(c, c.ahead, abi.RelayLead, k.scratch)
 				k.prefetch(k.PREFETCHT1, c.Type.Size(), k.inputBytes(i))
 			}

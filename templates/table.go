@@ -173,7 +173,7 @@ func describe(b *space.Body, tiles *jen.Statement) *jen.Statement {
 	})
 	return jen.Values(field("Symbol", jen.Lit(b.Symbol)), field("Fold", fromABI(fold)), field("Inputs", inputs),
 		field("Output", fromABI("Port").Add(port(b.Output))), field("Tiles", tiles),
-		field("Bypasses", jen.Lit(b.Bypasses)), field("Relays", jen.Lit(b.Relays)), field("Portable", jen.Id(b.Symbol)))
+		field("Bypasses", jen.Lit(b.Bypasses)), field("Portable", jen.Id(b.Symbol)))
 }
 
 func port(p abi.Port) *jen.Statement {

@@ -60,7 +60,7 @@ const (
 	// Bypass writes past the caches. The tile must fill whole cache lines. Other
 	// threads see the rows after the writer's next atomic operation.
 	Bypass
-	// Relay also prefetches rows into the second-level cache, from further ahead.
+	// Relay also prefetches rows into the second-level cache, from further ahead. Tiles under a cache line ignore it.
 	Relay
 )
 

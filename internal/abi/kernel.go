@@ -19,9 +19,9 @@ type Kernel struct {
 	Output Port
 	// Tiles lists the shapes for which the vector code has a loop. It is empty if there is no vector code.
 	Tiles []Tile
-	// Bypasses and Relays are true if the vector code honours those modes.
-	Bypasses, Relays bool
-	Portable         Func
+	// Bypasses is true if the vector code honours Bypass.
+	Bypasses bool
+	Portable Func
 }
 
 // NextTile picks the smallest tile that takes all the remaining columns of a
@@ -55,6 +55,9 @@ type Port struct {
 	Uniform bool
 	Access  Access
 }
+
+// GathersRows reports whether the port has more than one number to fetch from anywhere.
+func (p Port) GathersRows() bool { return p.Access == Gathered && !p.Uniform }
 
 // Access is how a position leads to a row.
 type Access uint8

@@ -13,8 +13,8 @@ import (
 // The choices in this file depend on the sizes of the caches. None changes a result's bits.
 
 // These are sixteenths of the last level. An array within slabShare stays in it beside the indices
-// and the output, and one beyond spillShare does not. From relayShare on, enough rows miss it to relay them.
-const relayShare, slabShare, spillShare, wholeCache = 5, 6, 7, 16
+// and the output, and one beyond spillShare does not.
+const slabShare, spillShare, wholeCache = 6, 7, 16
 
 func (e *env) fits(rows, rowBytes, share int) bool {
 	return rows <= e.catalog.Caches.Last/wholeCache*share/max(rowBytes, 1)
@@ -78,7 +78,7 @@ func isLocal(stream index.List, rows int) bool {
 // gathersFromMemory reports whether the step's rows are beyond the caches, on a CPU that gains by relaying them.
 func (s *step) gathersFromMemory() bool {
 	for i, port := range s.code.Inputs {
-		if in := s.inputs[i]; port.Access == abi.Gathered && !port.Uniform && !s.pass.fits(in.height, in.rowBytes(), relayShare) {
+		if in := s.inputs[i]; port.GathersRows() && !s.pass.fits(in.height, in.rowBytes(), slabShare) {
 			return s.pass.catalog.Caches.Distant
 		}
 	}
@@ -127,7 +127,7 @@ func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 	fetch := abi.FetchEnds
 	for i, port := range s.code.Inputs {
 		switch in := s.inputs[i]; {
-		case port.Access != abi.Gathered || port.Uniform:
+		case !port.GathersRows():
 		case (int(uintptr(in.base))|in.stride|t.In[i])%memory.Alignment != 0:
 			return abi.FetchAll
 		case in.height == 0 || !s.pass.fits(in.height, in.stride, slabShare):

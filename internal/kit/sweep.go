@@ -113,7 +113,7 @@ func (s *sweep) chooseKernel(p *Pass) (widest int) {
 		}
 		s.in, runs.In[i], widest = append(s.in, b.operand(0, rows.Pointer(0))), offsets(v.In[i]), max(widest, b.width)
 		aligned = aligned && (port.Uniform || (int(uintptr(b.base))|b.stride|c.width*port.Type.Size())%tiling.Line == 0)
-		if port.Access == abi.Gathered && !port.Uniform {
+		if port.GathersRows() {
 			gathered += b.rows * b.stride
 		}
 	}

@@ -79,7 +79,6 @@ func (f formula) instantiate(data, index dtype.Type, hot bool) *Body {
 		b.Inputs = append(b.Inputs, port)
 	}
 	b.Tiles, b.Bypasses = b.withTwins(b.tiles(hot, f.flat), hot), !f.contracts && !f.scatter && (hot || f.fold == abi.NoFold)
-	b.Relays = hot && b.gathersRows()
 
 	parts := []string{folds[f.fold].name, f.name}
 	if code := f.accessCode(roles); strings.Trim(code, "g") != "" {
@@ -91,10 +90,6 @@ func (f formula) instantiate(data, index dtype.Type, hot bool) *Body {
 	}
 	b.Symbol = strings.Join(parts, "_")
 	return b
-}
-
-func (b *Body) gathersRows() bool {
-	return slices.ContainsFunc(b.Inputs, func(p abi.Port) bool { return p.Access == abi.Gathered && !p.Uniform })
 }
 
 func (b *Body) readsIndices() bool {

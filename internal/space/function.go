@@ -109,7 +109,7 @@ func (s *Subset) adopt(b *Body, f formula) *Body {
 		b.Symbol = fmt.Sprint(stem, "_", n)
 	}
 	if !f.flat {
-		b.Tiles, b.Bypasses, b.Relays = b.withWidths(s.Widths), !f.contracts, b.gathersRows()
+		b.Tiles, b.Bypasses = b.withWidths(s.Widths), !f.contracts
 	}
 	s.Bodies = append(s.Bodies, b)
 	return b

@@ -71,7 +71,7 @@ func (b *Body) widestTile(hot, flat bool) int {
 	switch {
 	case flat && len(b.Value.Find(expr.OpExp))+len(b.Value.Find(expr.OpExpm1))+len(b.Value.Find(expr.OpLog)) > 0:
 		return 2
-	case flat || len(b.Steps) > 1 || len(b.Value.Find(expr.OpSelect)) > 0:
+	case flat || len(b.Steps) > 1 || len(b.Value.Find(expr.OpSelect)) > 0 && (b.Index != dtype.I32 || len(b.Inputs) > 3):
 		return VectorRegisters / 4 // Arithmetic bounds these, so a wider tile would only add code.
 	case !hot:
 		return VectorRegisters / 2

@@ -11,7 +11,7 @@ type Reach struct {
 	relay bool
 }
 
-// NewReach looks further for narrow rows, which go by faster. Rows from memory are relayed, if the kernel can.
+// NewReach looks further for narrow rows, which go by faster. Rows from memory are relayed.
 func NewReach(k *abi.Kernel, calls []Call, fromMemory bool) Reach {
 	const usual, mostBytes = 16, 12 << 10
 	if len(calls) == 0 {
@@ -19,13 +19,13 @@ func NewReach(k *abi.Kernel, calls []Call, fromMemory bool) Reach {
 	}
 	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
 	for _, port := range k.Inputs {
-		if port.Access == abi.Gathered && !port.Uniform {
+		if port.GathersRows() {
 			bytes += columns * port.Type.Size()
 		}
 	}
+	r := Reach{relay: fromMemory && bytes >= Line && columns*k.Output.Type.Size() >= Line}
 	bytes = max(bytes, Line)
-	r := Reach{max(min(usual+usual*Line/bytes, mostBytes/bytes), 2), fromMemory && k.Relays}
-	if r.relay {
+	if r.ahead = max(min(usual+usual*Line/bytes, mostBytes/bytes), 2); r.relay {
 		r.ahead /= 2
 	}
 	return r

@@ -729,7 +729,7 @@ func (s *kit_sweep) chooseKernel(p *kitPass) (widest int) {
 		}
 		s.in, runs.In[i], widest = append(s.in, b.operand(0, rows.Pointer(0))), offsets(v.In[i]), max(widest, b.width)
 		aligned = aligned && (port.Uniform || (int(uintptr(b.base))|b.stride|c.width*port.Type.Size())%tilingLine == 0)
-		if port.Access == abiGathered && !port.Uniform {
+		if port.GathersRows() {
 			gathered += b.rows * b.stride
 		}
 	}

@@ -124,7 +124,7 @@ const (
 	// Bypass writes past the caches. The tile must fill whole cache lines. Other
 	// threads see the rows after the writer's next atomic operation.
 	abiBypass
-	// Relay also prefetches rows into the second-level cache, from further ahead.
+	// Relay also prefetches rows into the second-level cache, from further ahead. Tiles under a cache line ignore it.
 	abiRelay
 )
 
@@ -144,9 +144,9 @@ type abiKernel struct {
 	Output abiPort
 	// Tiles lists the shapes for which the vector code has a loop. It is empty if there is no vector code.
 	Tiles []abiTile
-	// Bypasses and Relays are true if the vector code honours those modes.
-	Bypasses, Relays bool
-	Portable         abiFunc
+	// Bypasses is true if the vector code honours Bypass.
+	Bypasses bool
+	Portable abiFunc
 }
 
 // NextTile picks the smallest tile that takes all the remaining columns of a
@@ -180,6 +180,9 @@ type abiPort struct {
 	Uniform bool
 	Access  abiAccess
 }
+
+// GathersRows reports whether the port has more than one number to fetch from anywhere.
+func (p abiPort) GathersRows() bool { return p.Access == abiGathered && !p.Uniform }
 
 // abiAccess is how a position leads to a row.
 type abiAccess uint8
@@ -1145,7 +1148,7 @@ type tilingReach struct {
 	relay bool
 }
 
-// tilingNewReach looks further for narrow rows, which go by faster. Rows from memory are relayed, if the kernel can.
+// tilingNewReach looks further for narrow rows, which go by faster. Rows from memory are relayed.
 func tilingNewReach(k *abiKernel, calls []tilingCall, fromMemory bool) tilingReach {
 	const usual, mostBytes = 16, 12 << 10
 	if len(calls) == 0 {
@@ -1153,13 +1156,13 @@ func tilingNewReach(k *abiKernel, calls []tilingCall, fromMemory bool) tilingRea
 	}
 	columns, bytes := calls[0].Width*k.Tiles[calls[0].Shape].Runs(), 0
 	for _, port := range k.Inputs {
-		if port.Access == abiGathered && !port.Uniform {
+		if port.GathersRows() {
 			bytes += columns * port.Type.Size()
 		}
 	}
+	r := tilingReach{relay: fromMemory && bytes >= tilingLine && columns*k.Output.Type.Size() >= tilingLine}
 	bytes = max(bytes, tilingLine)
-	r := tilingReach{max(min(usual+usual*tilingLine/bytes, mostBytes/bytes), 2), fromMemory && k.Relays}
-	if r.relay {
+	if r.ahead = max(min(usual+usual*tilingLine/bytes, mostBytes/bytes), 2); r.relay {
 		r.ahead /= 2
 	}
 	return r
@@ -1222,7 +1225,7 @@ func (r *tilingRuns) offset(input, run int) int {
 
 // tilingCover returns the calls of the vector code, or else of the portable code, that compute a row.
 func tilingCover(k *abiKernel, vector bool, r *tilingRuns) []tilingCall {
-	var calls []tilingCall
+	calls := make([]tilingCall, 0, len(r.Out))
 	written := -1 // The first visits to the output come in ascending order.
 	for run := 0; run < len(r.Out); {
 		first, covered := len(calls), 1

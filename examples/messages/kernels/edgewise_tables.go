@@ -375,7 +375,7 @@ var kernel_map_store_s_f32 = kitKernel{Vector: map_store_s_f32_avx2, Body: abiKe
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: false, Portable: map_store_s_f32}}
+}, Bypasses: true, Portable: map_store_s_f32}}
 
 var kernel_map_store_add_ss_f32 = kitKernel{Vector: map_store_add_ss_f32_avx2, Body: abiKernel{Symbol: "map_store_add_ss_f32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -384,7 +384,7 @@ var kernel_map_store_add_ss_f32 = kitKernel{Vector: map_store_add_ss_f32_avx2, B
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: false, Portable: map_store_add_ss_f32}}
+}, Bypasses: true, Portable: map_store_add_ss_f32}}
 
 var kernel_sum_u_mul_e_sum_out_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_out_f32_int32_avx2, Body: abiKernel{Symbol: "sum_u_mul_e_sum_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -394,7 +394,7 @@ var kernel_sum_u_mul_e_sum_out_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_out
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_u_mul_e_sum_out_f32_int32}}
+}, Bypasses: true, Portable: sum_u_mul_e_sum_out_f32_int32}}
 
 var kernel_map_u_mul_e_sum_d1_f32_int32 = kitKernel{Vector: map_u_mul_e_sum_d1_f32_int32_avx2, Body: abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -404,7 +404,7 @@ var kernel_map_u_mul_e_sum_d1_f32_int32 = kitKernel{Vector: map_u_mul_e_sum_d1_f
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: map_u_mul_e_sum_d1_f32_int32}}
+}, Bypasses: true, Portable: map_u_mul_e_sum_d1_f32_int32}}
 
 var kernel_sum_u_mul_e_sum_out_gs_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_out_gs_f32_int32_avx2, Body: abiKernel{Symbol: "sum_u_mul_e_sum_out_gs_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 14, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -433,7 +433,7 @@ var kernel_sum_u_mul_e_sum_out_gs_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_
 	{Vectors: 8, Lanes: 8, Span: 1, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 2, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 1, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_u_mul_e_sum_out_gs_f32_int32}}
+}, Bypasses: true, Portable: sum_u_mul_e_sum_out_gs_f32_int32}}
 
 var kernel_sum_u_mul_e_sum_out_f32_int32_2 = kitKernel{Vector: sum_u_mul_e_sum_out_f32_int32_2_avx2, Body: abiKernel{Symbol: "sum_u_mul_e_sum_out_f32_int32_2", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 14, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -462,7 +462,7 @@ var kernel_sum_u_mul_e_sum_out_f32_int32_2 = kitKernel{Vector: sum_u_mul_e_sum_o
 	{Vectors: 8, Lanes: 8, Span: 1, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 2, Fetch: abiFetchAll},
 	{Vectors: 4, Lanes: 8, Span: 1, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_u_mul_e_sum_out_f32_int32_2}}
+}, Bypasses: true, Portable: sum_u_mul_e_sum_out_f32_int32_2}}
 
 var kernel_map_u_mul_e_sum_d1_go_f32_int32 = kitKernel{Vector: map_u_mul_e_sum_d1_go_f32_int32_avx2, Body: abiKernel{Symbol: "map_u_mul_e_sum_d1_go_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 4, Lanes: 8, Span: 1, Fetch: abiFetchAll},
@@ -477,7 +477,7 @@ var kernel_map_u_mul_e_sum_d1_go_f32_int32 = kitKernel{Vector: map_u_mul_e_sum_d
 	{Vectors: 2, Lanes: 8, Span: 2, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 8, Span: 2, Fetch: abiFetchLines},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: false, Relays: true, Portable: map_u_mul_e_sum_d1_go_f32_int32}}
+}, Bypasses: false, Portable: map_u_mul_e_sum_d1_go_f32_int32}}
 
 var kernel_map_u_mul_e_sum_d1_f32_int32_2 = kitKernel{Vector: map_u_mul_e_sum_d1_f32_int32_2_avx2, Body: abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32_2", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 4, Lanes: 8, Span: 1, Fetch: abiFetchAll},
@@ -492,7 +492,7 @@ var kernel_map_u_mul_e_sum_d1_f32_int32_2 = kitKernel{Vector: map_u_mul_e_sum_d1
 	{Vectors: 2, Lanes: 8, Span: 2, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 8, Span: 2, Fetch: abiFetchLines},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: false, Relays: true, Portable: map_u_mul_e_sum_d1_f32_int32_2}}
+}, Bypasses: false, Portable: map_u_mul_e_sum_d1_f32_int32_2}}
 
 var kernel_map_u_mul_e_sum_d1_f32_int32_3 = kitKernel{Vector: map_u_mul_e_sum_d1_f32_int32_3_avx2, Body: abiKernel{Symbol: "map_u_mul_e_sum_d1_f32_int32_3", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -502,12 +502,12 @@ var kernel_map_u_mul_e_sum_d1_f32_int32_3 = kitKernel{Vector: map_u_mul_e_sum_d1
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: map_u_mul_e_sum_d1_f32_int32_3}}
+}, Bypasses: true, Portable: map_u_mul_e_sum_d1_f32_int32_3}}
 
 var kernel_sum_u_mul_e_sum_d0_f32_int32 = kitKernel{Vector: sum_u_mul_e_sum_d0_f32_int32_avx2, Body: abiKernel{Symbol: "sum_u_mul_e_sum_d0_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: false, Relays: true, Portable: sum_u_mul_e_sum_d0_f32_int32}}
+}, Bypasses: false, Portable: sum_u_mul_e_sum_d0_f32_int32}}
 
 var kernel_sum_gine_out_f32_int32 = kitKernel{Vector: sum_gine_out_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gine_out_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -517,7 +517,7 @@ var kernel_sum_gine_out_f32_int32 = kitKernel{Vector: sum_gine_out_f32_int32_avx
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_gine_out_f32_int32}}
+}, Bypasses: true, Portable: sum_gine_out_f32_int32}}
 
 var kernel_map_gine_d1_gsg_f32_int32 = kitKernel{Vector: map_gine_d1_gsg_f32_int32_avx2, Body: abiKernel{Symbol: "map_gine_d1_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -527,7 +527,7 @@ var kernel_map_gine_d1_gsg_f32_int32 = kitKernel{Vector: map_gine_d1_gsg_f32_int
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: map_gine_d1_gsg_f32_int32}}
+}, Bypasses: true, Portable: map_gine_d1_gsg_f32_int32}}
 
 var kernel_sum_gine_d0_gog_f32_int32 = kitKernel{Vector: sum_gine_d0_gog_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gine_d0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -537,7 +537,7 @@ var kernel_sum_gine_d0_gog_f32_int32 = kitKernel{Vector: sum_gine_d0_gog_f32_int
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_gine_d0_gog_f32_int32}}
+}, Bypasses: true, Portable: sum_gine_d0_gog_f32_int32}}
 
 var kernel_sum_gine_d0_from_1_f32_int32 = kitKernel{Vector: sum_gine_d0_from_1_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gine_d0_from_1_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 16, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -563,7 +563,7 @@ var kernel_sum_gine_d0_from_1_f32_int32 = kitKernel{Vector: sum_gine_d0_from_1_f
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_gine_d0_from_1_f32_int32}}
+}, Bypasses: true, Portable: sum_gine_d0_from_1_f32_int32}}
 
 var kernel_sum_gatedgcn_out_gggo_f32_int32 = kitKernel{Vector: sum_gatedgcn_out_gggo_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gatedgcn_out_gggo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -573,7 +573,7 @@ var kernel_sum_gatedgcn_out_gggo_f32_int32 = kitKernel{Vector: sum_gatedgcn_out_
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_gatedgcn_out_gggo_f32_int32}}
+}, Bypasses: true, Portable: sum_gatedgcn_out_gggo_f32_int32}}
 
 var kernel_map_gatedgcn_d2_ggsgg_f32_int32 = kitKernel{Vector: map_gatedgcn_d2_ggsgg_f32_int32_avx2, Body: abiKernel{Symbol: "map_gatedgcn_d2_ggsgg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -583,7 +583,7 @@ var kernel_map_gatedgcn_d2_ggsgg_f32_int32 = kitKernel{Vector: map_gatedgcn_d2_g
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: map_gatedgcn_d2_ggsgg_f32_int32}}
+}, Bypasses: true, Portable: map_gatedgcn_d2_ggsgg_f32_int32}}
 
 var kernel_sum_gatedgcn_d0_ggogo_f32_int32 = kitKernel{Vector: sum_gatedgcn_d0_ggogo_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gatedgcn_d0_ggogo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -593,7 +593,7 @@ var kernel_sum_gatedgcn_d0_ggogo_f32_int32 = kitKernel{Vector: sum_gatedgcn_d0_g
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_gatedgcn_d0_ggogo_f32_int32}}
+}, Bypasses: true, Portable: sum_gatedgcn_d0_ggogo_f32_int32}}
 
 var kernel_sum_gatedgcn_d0_from_2_s_f32_int32 = kitKernel{Vector: sum_gatedgcn_d0_from_2_s_f32_int32_avx2, Body: abiKernel{Symbol: "sum_gatedgcn_d0_from_2_s_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 16, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -615,7 +615,7 @@ var kernel_sum_gatedgcn_d0_from_2_s_f32_int32 = kitKernel{Vector: sum_gatedgcn_d
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: false, Portable: sum_gatedgcn_d0_from_2_s_f32_int32}}
+}, Bypasses: true, Portable: sum_gatedgcn_d0_from_2_s_f32_int32}}
 
 var kernel_max_edgeconv_out_go_f32_int32 = kitKernel{Vector: max_edgeconv_out_go_f32_int32_avx2, Body: abiKernel{Symbol: "max_edgeconv_out_go_f32_int32", Fold: abiFoldMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -625,7 +625,7 @@ var kernel_max_edgeconv_out_go_f32_int32 = kitKernel{Vector: max_edgeconv_out_go
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: max_edgeconv_out_go_f32_int32}}
+}, Bypasses: true, Portable: max_edgeconv_out_go_f32_int32}}
 
 var kernel_argmax_edgeconv_winners_go_f32_int32 = kitKernel{Vector: argmax_edgeconv_winners_go_f32_int32_avx2, Body: abiKernel{Symbol: "argmax_edgeconv_winners_go_f32_int32", Fold: abiFoldArgMax, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 4, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -634,7 +634,7 @@ var kernel_argmax_edgeconv_winners_go_f32_int32 = kitKernel{Vector: argmax_edgec
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: argmax_edgeconv_winners_go_f32_int32}}
+}, Bypasses: true, Portable: argmax_edgeconv_winners_go_f32_int32}}
 
 var kernel_sum_edgeconv_d0_ggogg_f32_int32 = kitKernel{Vector: sum_edgeconv_d0_ggogg_f32_int32_avx2, Body: abiKernel{Symbol: "sum_edgeconv_d0_ggogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32}, {Type: dtypeI32, Uniform: true}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -644,7 +644,7 @@ var kernel_sum_edgeconv_d0_ggogg_f32_int32 = kitKernel{Vector: sum_edgeconv_d0_g
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_edgeconv_d0_ggogg_f32_int32}}
+}, Bypasses: true, Portable: sum_edgeconv_d0_ggogg_f32_int32}}
 
 var kernel_sum_edgeconv_d1_oggoo_f32_int32 = kitKernel{Vector: sum_edgeconv_d1_oggoo_f32_int32_avx2, Body: abiKernel{Symbol: "sum_edgeconv_d1_oggoo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeI32, Access: abiOrdered}, {Type: dtypeI32, Uniform: true}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -654,7 +654,7 @@ var kernel_sum_edgeconv_d1_oggoo_f32_int32 = kitKernel{Vector: sum_edgeconv_d1_o
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_edgeconv_d1_oggoo_f32_int32}}
+}, Bypasses: true, Portable: sum_edgeconv_d1_oggoo_f32_int32}}
 
 var kernel_sum_force2vec_out_go_f32_int32 = kitKernel{Vector: sum_force2vec_out_go_f32_int32_avx2, Body: abiKernel{Symbol: "sum_force2vec_out_go_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
@@ -665,7 +665,7 @@ var kernel_sum_force2vec_out_go_f32_int32 = kitKernel{Vector: sum_force2vec_out_
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_force2vec_out_go_f32_int32}}
+}, Bypasses: true, Portable: sum_force2vec_out_go_f32_int32}}
 
 var kernel_sum_force2vec_d0_gog_f32_int32 = kitKernel{Vector: sum_force2vec_d0_gog_f32_int32_avx2, Body: abiKernel{Symbol: "sum_force2vec_d0_gog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
@@ -676,7 +676,7 @@ var kernel_sum_force2vec_d0_gog_f32_int32 = kitKernel{Vector: sum_force2vec_d0_g
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_force2vec_d0_gog_f32_int32}}
+}, Bypasses: true, Portable: sum_force2vec_d0_gog_f32_int32}}
 
 var kernel_sum_force2vec_d1_goo_f32_int32 = kitKernel{Vector: sum_force2vec_d1_goo_f32_int32_avx2, Body: abiKernel{Symbol: "sum_force2vec_d1_goo_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Access: abiOrdered}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
@@ -687,12 +687,12 @@ var kernel_sum_force2vec_d1_goo_f32_int32 = kitKernel{Vector: sum_force2vec_d1_g
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_force2vec_d1_goo_f32_int32}}
+}, Bypasses: true, Portable: sum_force2vec_d1_goo_f32_int32}}
 
 var kernel_map_transe_out_gsg_f32_int32 = kitKernel{Vector: map_transe_out_gsg_f32_int32_avx2, Body: abiKernel{Symbol: "map_transe_out_gsg_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Uniform: true, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: false, Relays: true, Portable: map_transe_out_gsg_f32_int32}}
+}, Bypasses: false, Portable: map_transe_out_gsg_f32_int32}}
 
 var kernel_map_transe_d1_gsgs_f32_int32 = kitKernel{Vector: map_transe_d1_gsgs_f32_int32_avx2, Body: abiKernel{Symbol: "map_transe_d1_gsgs_f32_int32", Fold: abiNoFold, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiSequential}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true, Access: abiSequential}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
@@ -703,7 +703,7 @@ var kernel_map_transe_d1_gsgs_f32_int32 = kitKernel{Vector: map_transe_d1_gsgs_f
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: map_transe_d1_gsgs_f32_int32}}
+}, Bypasses: true, Portable: map_transe_d1_gsgs_f32_int32}}
 
 var kernel_sum_transe_d0_gogg_f32_int32 = kitKernel{Vector: sum_transe_d0_gogg_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d0_gogg_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
@@ -714,7 +714,7 @@ var kernel_sum_transe_d0_gogg_f32_int32 = kitKernel{Vector: sum_transe_d0_gogg_f
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_transe_d0_gogg_f32_int32}}
+}, Bypasses: true, Portable: sum_transe_d0_gogg_f32_int32}}
 
 var kernel_sum_transe_d2_ggog_f32_int32 = kitKernel{Vector: sum_transe_d2_ggog_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d2_ggog_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}, {Type: dtypeF32}, {Type: dtypeF32, Access: abiOrdered}, {Type: dtypeF32, Uniform: true}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 8, Fetch: abiFetchAll},
@@ -725,7 +725,7 @@ var kernel_sum_transe_d2_ggog_f32_int32 = kitKernel{Vector: sum_transe_d2_ggog_f
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_transe_d2_ggog_f32_int32}}
+}, Bypasses: true, Portable: sum_transe_d2_ggog_f32_int32}}
 
 var kernel_sum_transe_d2_from_1_f32_int32 = kitKernel{Vector: sum_transe_d2_from_1_f32_int32_avx2, Body: abiKernel{Symbol: "sum_transe_d2_from_1_f32_int32", Fold: abiFoldSum, Inputs: []abiPort{{Type: dtypeF32}}, Output: abiPort{Type: dtypeF32, Access: abiSequential}, Tiles: []abiTile{
 	{Vectors: 8, Lanes: 8, Span: 0, Fetch: abiFetchAll},
@@ -735,4 +735,4 @@ var kernel_sum_transe_d2_from_1_f32_int32 = kitKernel{Vector: sum_transe_d2_from
 	{Vectors: 2, Lanes: 4, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 2, Lanes: 2, Span: 0, Fetch: abiFetchAll},
 	{Vectors: 1, Lanes: 1, Span: 0, Fetch: abiFetchAll},
-}, Bypasses: true, Relays: true, Portable: sum_transe_d2_from_1_f32_int32}}
+}, Bypasses: true, Portable: sum_transe_d2_from_1_f32_int32}}

@@ -846,10 +846,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -888,20 +884,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       8(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -1474,10 +1456,6 @@ bypass_2x8:
 tile3:
 	// Width 8.
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1509,20 +1487,6 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       (SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y0, (DI)
@@ -3979,10 +3943,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4012,14 +3972,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -7384,10 +7336,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7425,14 +7373,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -9131,6 +9071,10 @@ relay_2x8_by2_aligned:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -9212,6 +9156,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
 
 DATA zeros_then_ones<>+0(SB)/8, $0x0000000000000000
 DATA zeros_then_ones<>+8(SB)/8, $0x0000000000000000
@@ -10150,6 +10109,10 @@ relay_2x8_by2_aligned:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -10244,6 +10207,34 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
 
 // func map_u_mul_e_sum_d1_f32_int32_3_avx2(args *abi.Args)
 // Requires: AVX, MMX+
@@ -10501,10 +10492,6 @@ bypass_2x8:
 tile3:
 	// Width 8.
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -10535,14 +10522,6 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y0, (DI)
@@ -10838,6 +10817,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -10941,6 +10924,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -11467,10 +11478,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11511,20 +11518,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       8(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R15, BX
-	ADDQ       (SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -12151,10 +12144,6 @@ tile3:
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12189,20 +12178,6 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       8(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       (SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (DI)
@@ -12869,10 +12844,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -12918,20 +12889,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       16(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -15908,10 +15865,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -15939,14 +15892,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -17210,10 +17155,6 @@ start_1x8:
 	VMOVUPS Y0, Y10
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -17299,27 +17240,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       (SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R13, BX
-	ADDQ       R14, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       16(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       32(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y10, (R8)
@@ -18861,10 +18781,6 @@ tile3:
 	VMOVUPS all_3f3170003f317000<>+0(SB), Y8
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -18953,33 +18869,6 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       (SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R13, BX
-	ADDQ       R14, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       16(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       32(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      264(AX), BX
-	ADDQ       24(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       48(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       40(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y9, (DI)
@@ -20450,10 +20339,6 @@ start_1x8:
 	VMOVUPS Y0, Y9
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -20547,27 +20432,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       (SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       16(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       8(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       40(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      264(AX), BX
-	ADDQ       32(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y9, (R8)
@@ -23565,10 +23429,6 @@ row_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -23603,14 +23463,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -24111,10 +23963,6 @@ row_1x8:
 	VXORPS  X5, X5, X5
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24154,14 +24002,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R15)(CX*4), BX
-	IMULQ      R12, BX
-	ADDQ       R13, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y3, (R8)
@@ -25049,10 +24889,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -25122,27 +24958,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       (SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      R14, BX
-	ADDQ       R15, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       40(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      264(AX), BX
-	ADDQ       32(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	MOVQ       56(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      296(AX), BX
-	ADDQ       48(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -26127,10 +25942,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         176(AX), R9
 	MOVL         (R9)(CX*4), R9
 	IMULQ        R14, R9
@@ -26190,15 +26001,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       24(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       16(SP), BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -27480,10 +27282,6 @@ start_1x8:
 	VMOVUPS Y0, Y9
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -27606,21 +27404,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL  160(R15)(CX*4), BX
-	IMULQ R12, BX
-	ADDQ  R13, BX
-	MOVQ  (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_2
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y9, (R9)
@@ -29591,10 +29374,6 @@ start_1x8:
 	VMOVUPS Y0, Y8
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -29823,35 +29602,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ  64(SP), BX
-	MOVL  160(BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), R8
-
-prefetch_1x8_3:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_3
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	MOVQ       88(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       80(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_4:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_4
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y8, (R9)
@@ -31864,10 +31614,6 @@ start_1x8:
 	VMOVUPS Y0, Y8
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -32051,22 +31797,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ  64(SP), BX
-	MOVL  160(BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), R8
-
-prefetch_1x8_2:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_2
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y8, (R9)
@@ -32951,6 +32681,10 @@ tile1:
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -33059,6 +32793,34 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
 
 // func map_transe_d1_gsgs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -33924,10 +33686,6 @@ tile4:
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -34052,35 +33810,6 @@ next_1x8:
 	JLT  edge_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ  64(SP), BX
-	MOVL  160(BX)(CX*4), BX
-	IMULQ R13, BX
-	ADDQ  R14, BX
-	MOVQ  (SP), DI
-
-prefetch_1x8_3:
-	PREFETCHT1 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x8_3
-	MOVQ       8(SP), DI
-	PREFETCHT1 -1(BX)(DI*4)
-	MOVQ       80(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), DI
-
-prefetch_1x8_4:
-	PREFETCHT1 (BX)(DI*4)
-	ADDQ       $0x10, DI
-	CMPQ       DI, 8(SP)
-	JLT        prefetch_1x8_4
-	MOVQ       8(SP), DI
-	PREFETCHT1 -1(BX)(DI*4)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -35665,10 +35394,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -35813,35 +35538,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ  64(SP), BX
-	MOVL  160(BX)(CX*4), BX
-	IMULQ R14, BX
-	ADDQ  R15, BX
-	MOVQ  (SP), R8
-
-prefetch_1x8_3:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_3
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	MOVQ       88(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      232(AX), BX
-	ADDQ       80(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_4:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_4
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R9)
@@ -37642,10 +37338,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -37791,35 +37483,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ  64(SP), BX
-	MOVL  160(BX)(CX*4), BX
-	IMULQ R14, BX
-	ADDQ  R15, BX
-	MOVQ  (SP), R8
-
-prefetch_1x8_3:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_3
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	MOVQ       80(SP), BX
-	MOVL       160(BX)(CX*4), BX
-	IMULQ      200(AX), BX
-	ADDQ       72(SP), BX
-	MOVQ       (SP), R8
-
-prefetch_1x8_4:
-	PREFETCHT1 (BX)(R8*4)
-	ADDQ       $0x10, R8
-	CMPQ       R8, 8(SP)
-	JLT        prefetch_1x8_4
-	MOVQ       8(SP), R8
-	PREFETCHT1 -1(BX)(R8*4)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R9)
@@ -38855,10 +38518,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38888,14 +38547,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
