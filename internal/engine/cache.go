@@ -130,7 +130,7 @@ func (s *step) leastFetch(t *tiling.Call) abi.Fetch {
 		case !port.GathersRows():
 		case (int(uintptr(in.base))|in.stride|t.In[i])%memory.Alignment != 0:
 			return abi.FetchAll
-		case in.height == 0 || !s.pass.fits(in.height, in.stride, slabShare):
+		case in.height == 0 || s.pass.catalog.Caches.Distant || !s.pass.fits(in.height, in.stride, slabShare):
 			fetch = abi.FetchLines
 		}
 	}

@@ -23,12 +23,9 @@ func NewReach(k *abi.Kernel, calls []Call, fromMemory bool) Reach {
 			bytes += columns * port.Type.Size()
 		}
 	}
-	r := Reach{relay: fromMemory && bytes >= Line && columns*k.Output.Type.Size() >= Line}
+	relay := fromMemory && bytes >= Line
 	bytes = max(bytes, Line)
-	if r.ahead = max(min(usual+usual*Line/bytes, mostBytes/bytes), 2); r.relay {
-		r.ahead /= 2
-	}
-	return r
+	return Reach{max(min(usual+usual*Line/bytes, mostBytes/bytes), 2), relay}
 }
 
 // Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
