@@ -424,10 +424,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -457,14 +453,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -1712,10 +1700,6 @@ row_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -1745,14 +1729,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -2009,6 +1985,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -2067,6 +2047,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -2097,6 +2085,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -2136,6 +2128,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -3172,10 +3172,6 @@ row_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -3205,14 +3201,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -3469,6 +3457,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -3527,6 +3519,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -3557,6 +3557,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -3596,6 +3600,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -3779,6 +3791,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -3832,6 +3848,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -3860,6 +3885,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -3896,6 +3925,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -3918,6 +3955,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -3945,6 +3986,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -4101,6 +4150,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -4154,6 +4207,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -4183,6 +4244,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -4219,6 +4284,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -4388,6 +4461,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R12)(CX*8), BX
 	IMULQ          R9, BX
 	ADDQ           R10, BX
@@ -4432,6 +4509,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -4450,6 +4536,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R12)(CX*8), BX
 	IMULQ          R9, BX
 	ADDQ           R10, BX
@@ -4481,6 +4571,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -4495,6 +4593,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R12)(CX*8), BX
 	IMULQ          R9, BX
 	ADDQ           R10, BX
@@ -4519,6 +4621,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -4645,6 +4755,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -4737,6 +4851,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -4801,6 +4931,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -4863,6 +4997,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -4913,6 +5061,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -4960,6 +5112,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -5225,6 +5391,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -5301,6 +5471,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -5365,6 +5544,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -5420,6 +5603,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -5470,6 +5661,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -5514,6 +5709,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -5774,6 +5977,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -5880,6 +6087,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -5923,6 +6146,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -5991,6 +6218,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -6024,6 +6265,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -6073,6 +6318,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -6292,6 +6551,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -6372,6 +6635,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -6402,6 +6679,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -6457,6 +6738,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -6677,6 +6972,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -6767,6 +7066,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -6810,6 +7118,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -6871,6 +7183,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -6904,6 +7224,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -6950,6 +7274,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -7166,6 +7498,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -7239,6 +7575,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -7269,6 +7613,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -7321,6 +7669,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -7538,6 +7894,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -7644,6 +8004,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -7687,6 +8063,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -7755,6 +8135,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -7788,6 +8182,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -7837,6 +8235,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -8056,6 +8468,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -8136,6 +8552,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -8166,6 +8596,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -8221,6 +8655,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -8441,6 +8889,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -8531,6 +8983,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -8574,6 +9035,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -8635,6 +9100,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -8668,6 +9141,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -8714,6 +9191,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -8930,6 +9415,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -9003,6 +9492,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -9033,6 +9530,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -9085,6 +9586,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -9300,6 +9809,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -9388,6 +9901,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -9416,6 +9945,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -9474,6 +10007,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -9496,6 +10043,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -9539,6 +10090,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -9723,6 +10288,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -9798,6 +10367,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -9827,6 +10410,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -9879,6 +10466,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -10090,6 +10691,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -10162,6 +10767,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -10190,6 +10804,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -10241,6 +10859,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -10263,6 +10889,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -10303,6 +10933,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -10484,6 +11122,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -10552,6 +11194,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -10581,6 +11231,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -10630,6 +11284,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -10825,6 +11487,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -10904,6 +11570,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -10922,6 +11604,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -10975,6 +11661,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -10989,6 +11689,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -11029,6 +11733,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -11166,6 +11884,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -11229,6 +11951,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -11247,6 +11978,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -11293,6 +12028,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -11307,6 +12050,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -11344,6 +12091,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -11495,6 +12250,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -11587,6 +12346,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -11651,6 +12426,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -11713,6 +12492,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -11763,6 +12556,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -11810,6 +12607,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -12075,6 +12886,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -12151,6 +12966,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -12215,6 +13039,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -12270,6 +13098,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -12320,6 +13156,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -12364,6 +13204,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -12626,6 +13474,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -12702,6 +13554,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -12766,6 +13628,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -12821,6 +13687,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -12871,6 +13746,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -12915,6 +13794,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -13175,6 +14063,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -13281,6 +14173,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -13324,6 +14232,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -13392,6 +14304,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -13425,6 +14351,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -13474,6 +14404,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -13693,6 +14637,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -13773,6 +14721,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -13803,6 +14765,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -13858,6 +14824,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -14078,6 +15058,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -14168,6 +15152,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -14211,6 +15204,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -14272,6 +15269,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -14305,6 +15310,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -14351,6 +15360,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -14567,6 +15584,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -14640,6 +15661,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -14670,6 +15699,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -14722,6 +15755,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -14939,6 +15980,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -15029,6 +16074,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -15072,6 +16127,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -15133,6 +16192,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -15166,6 +16234,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -15212,6 +16284,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -15428,6 +16509,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -15501,6 +16586,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -15531,6 +16625,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -15583,6 +16681,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -15800,6 +16907,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -15906,6 +17017,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -15949,6 +17076,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -16017,6 +17148,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -16050,6 +17195,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -16099,6 +17248,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -16318,6 +17481,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -16398,6 +17565,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -16428,6 +17609,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -16483,6 +17668,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -16703,6 +17902,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -16793,6 +17996,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -16836,6 +18048,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -16897,6 +18113,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -16930,6 +18154,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -16976,6 +18204,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -17192,6 +18428,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -17265,6 +18505,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -17295,6 +18543,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -17347,6 +18599,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -17564,6 +18824,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -17654,6 +18918,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -17697,6 +18971,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -17758,6 +19036,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -17791,6 +19078,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -17837,6 +19128,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -18053,6 +19353,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -18126,6 +19430,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -18156,6 +19469,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -18208,6 +19525,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -18423,6 +19749,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -18511,6 +19841,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -18539,6 +19885,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -18597,6 +19947,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -18619,6 +19983,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -18662,6 +20030,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -18846,6 +20228,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -18921,6 +20307,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -18950,6 +20350,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -19002,6 +20406,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -19213,6 +20631,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -19285,6 +20707,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -19313,6 +20744,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -19364,6 +20799,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -19386,6 +20829,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -19426,6 +20873,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -19607,6 +21062,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -19675,6 +21134,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -19704,6 +21171,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -19753,6 +21224,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -19961,6 +21440,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -20033,6 +21516,16 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -20061,6 +21554,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -20112,6 +21609,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -20134,6 +21640,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -20174,6 +21684,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -20355,6 +21874,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -20423,6 +21946,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -20452,6 +21984,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -20501,6 +22037,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -20696,6 +22241,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -20775,6 +22324,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -20793,6 +22358,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -20846,6 +22415,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -20860,6 +22443,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -20900,6 +22487,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -21037,6 +22638,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -21100,6 +22705,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -21118,6 +22732,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -21164,6 +22782,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -21178,6 +22804,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -21215,6 +22845,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -21349,6 +22987,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -21412,6 +23054,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -21430,6 +23082,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -21476,6 +23132,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -21490,6 +23155,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -21527,6 +23196,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -21678,6 +23356,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21762,6 +23444,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -21826,6 +23524,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21884,6 +23586,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -21934,6 +23650,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -21979,6 +23699,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -22653,10 +24387,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -22697,14 +24427,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -24192,10 +25914,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -24228,14 +25946,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -25271,6 +26981,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -25377,6 +27091,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -25420,6 +27150,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -25488,6 +27222,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -25521,6 +27269,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -25570,6 +27322,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -25789,6 +27555,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -25869,6 +27639,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -25899,6 +27683,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -25954,6 +27742,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -26174,6 +27976,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -26264,6 +28070,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -26307,6 +28122,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -26368,6 +28187,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -26401,6 +28228,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -26447,6 +28278,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -26663,6 +28502,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -26736,6 +28579,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -26766,6 +28617,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -26818,6 +28673,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -27035,6 +28898,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -27141,6 +29008,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -27184,6 +29067,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -27252,6 +29139,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -27285,6 +29186,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -27334,6 +29239,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -27553,6 +29472,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -27633,6 +29556,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -27663,6 +29600,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -27718,6 +29659,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -27938,6 +29893,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -28028,6 +29987,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -28071,6 +30039,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -28132,6 +30104,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -28165,6 +30145,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -28211,6 +30195,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -28427,6 +30419,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -28500,6 +30496,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -28530,6 +30534,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -28582,6 +30590,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -28797,6 +30813,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -28885,6 +30905,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -28913,6 +30949,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -28971,6 +31011,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -28993,6 +31047,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -29036,6 +31094,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -29220,6 +31292,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -29295,6 +31371,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -29324,6 +31414,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -29376,6 +31470,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -29587,6 +31695,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -29659,6 +31771,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -29687,6 +31808,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -29738,6 +31863,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -29760,6 +31893,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -29800,6 +31937,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -29981,6 +32126,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -30049,6 +32198,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -30078,6 +32235,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -30127,6 +32288,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -30322,6 +32491,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -30401,6 +32574,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -30419,6 +32608,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -30472,6 +32665,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -30486,6 +32693,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -30526,6 +32737,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -30663,6 +32888,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -30726,6 +32955,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -30744,6 +32982,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -30790,6 +33032,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -30804,6 +33054,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -30841,6 +33095,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -30992,6 +33254,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31084,6 +33350,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -31148,6 +33430,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31210,6 +33496,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -31260,6 +33560,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31307,6 +33611,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -31572,6 +33890,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31648,6 +33970,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -31712,6 +34043,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31767,6 +34102,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -31817,6 +34160,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -31861,6 +34208,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -32123,6 +34478,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32199,6 +34558,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -32263,6 +34632,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32318,6 +34691,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -32368,6 +34750,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32412,6 +34798,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -32672,6 +35067,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32778,6 +35177,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -32821,6 +35236,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32889,6 +35308,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -32922,6 +35355,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -32971,6 +35408,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -33190,6 +35641,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -33270,6 +35725,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -33300,6 +35769,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -33355,6 +35828,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -33575,6 +36062,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33665,6 +36156,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -33708,6 +36208,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33769,6 +36273,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -33802,6 +36314,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -33848,6 +36364,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -34064,6 +36588,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -34137,6 +36665,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -34167,6 +36703,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -34219,6 +36759,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -34436,6 +36984,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34526,6 +37078,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -34569,6 +37131,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34630,6 +37196,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -34663,6 +37238,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -34709,6 +37288,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -34925,6 +37513,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -34998,6 +37590,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -35028,6 +37629,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -35080,6 +37685,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -35297,6 +37911,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35403,6 +38021,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -35446,6 +38080,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35514,6 +38152,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -35547,6 +38199,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -35596,6 +38252,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -35815,6 +38485,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -35895,6 +38569,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -35925,6 +38613,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -35980,6 +38672,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -36200,6 +38906,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36290,6 +39000,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -36333,6 +39052,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36394,6 +39117,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -36427,6 +39158,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -36473,6 +39208,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -36689,6 +39432,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -36762,6 +39509,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -36792,6 +39547,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -36844,6 +39603,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -37061,6 +39828,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37151,6 +39922,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -37194,6 +39975,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37255,6 +40040,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -37288,6 +40082,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -37334,6 +40132,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -37550,6 +40357,10 @@ row_4x8:
 	VXORPS  X11, X11, X11
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -37623,6 +40434,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -37653,6 +40473,10 @@ row_2x8:
 	VXORPS  X7, X7, X7
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -37705,6 +40529,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -37920,6 +40753,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -38008,6 +40845,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -38036,6 +40889,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -38094,6 +40951,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -38116,6 +40987,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -38159,6 +41034,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -38343,6 +41232,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -38418,6 +41311,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -38447,6 +41354,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -38499,6 +41410,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -38710,6 +41635,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -38782,6 +41711,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -38810,6 +41748,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -38861,6 +41803,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -38883,6 +41833,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -38923,6 +41877,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -39104,6 +42066,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -39172,6 +42138,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -39201,6 +42175,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -39250,6 +42228,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -39458,6 +42444,10 @@ row_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -39530,6 +42520,16 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -39558,6 +42558,10 @@ row_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -39609,6 +42613,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VMOVAPS      Y2, Y3
@@ -39631,6 +42644,10 @@ row_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -39671,6 +42688,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -39852,6 +42878,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -39920,6 +42950,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -39949,6 +42988,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -39998,6 +43041,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y3
@@ -40193,6 +43245,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40272,6 +43328,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -40290,6 +43362,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40343,6 +43419,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -40357,6 +43447,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40397,6 +43491,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -40534,6 +43642,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40597,6 +43709,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -40615,6 +43736,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40661,6 +43786,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -40675,6 +43808,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40712,6 +43849,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -40846,6 +43991,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40909,6 +44058,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -40927,6 +44086,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -40973,6 +44136,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -40987,6 +44159,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -41024,6 +44200,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -41164,6 +44349,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41281,6 +44470,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -41373,6 +44590,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41475,6 +44696,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -41554,6 +44790,10 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41671,6 +44911,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -41741,6 +45009,10 @@ row_1x1:
 	VXORPS  X5, X5, X5
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -41862,6 +45134,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -41924,6 +45224,10 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42026,6 +45330,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -42095,6 +45414,10 @@ row_1x1:
 	VXORPS  X5, X5, X5
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42200,6 +45523,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -42262,6 +45600,10 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42380,6 +45722,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -42449,6 +45819,10 @@ row_1x1:
 	VXORPS  X5, X5, X5
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42570,6 +45944,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -42632,6 +46034,10 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -42734,6 +46140,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -42803,6 +46224,10 @@ row_1x1:
 	VXORPS  X5, X5, X5
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -42908,6 +46333,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -42968,6 +46408,10 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43082,6 +46526,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
@@ -43144,6 +46616,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43263,6 +46739,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y3
 	VXORPS       X4, X4, X4
@@ -43323,6 +46827,10 @@ row_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -43421,6 +46929,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	JMP          store_1x1
@@ -43483,6 +47006,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43585,6 +47112,21 @@ store_1x1:
 	JNE    row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	VBROADCASTSS 80(AX), Y3
@@ -44383,6 +47925,10 @@ tile7:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -44492,6 +48038,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_dot_vs_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_dot_vs_bf16_int64_avx2(SB), NOSPLIT, $72-8
@@ -44541,6 +48115,10 @@ TEXT ·map_dot_vs_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -44633,6 +48211,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func map_dot_vv_go_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -45322,6 +48915,10 @@ tile7:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -45417,6 +49014,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func sum_dlhs_copy_lhs_vv_mean_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -45897,10 +49509,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -45940,14 +49548,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -47409,10 +51009,6 @@ start_1x8:
 	VMOVUPS Y0, Y2
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -47444,14 +51040,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y2, (R8)
@@ -48461,6 +52049,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -48522,6 +52114,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -48572,6 +52179,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -48619,6 +52230,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -48893,6 +52518,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -48990,6 +52619,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -49041,6 +52699,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -49115,6 +52777,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -49416,6 +53105,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -49506,6 +53199,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -49570,6 +53278,10 @@ TEXT ·map_drhs_add_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -49651,6 +53363,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R12)(CX*8), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_dlhs_add_sv_mean_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·sum_dlhs_add_sv_mean_bf16_int64_avx2(SB), NOSPLIT, $120-8
@@ -49710,6 +53437,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -49811,6 +53542,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -49896,6 +53642,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -50016,6 +53766,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -50119,6 +53897,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -50239,6 +54021,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -50290,6 +54107,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -50381,6 +54202,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -50741,6 +54595,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -50854,6 +54712,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -50905,6 +54792,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -50993,6 +54884,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -51348,6 +55266,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -51539,6 +55461,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -51624,6 +55601,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -51689,6 +55670,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -51753,6 +55743,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -51796,6 +55790,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -51847,6 +55849,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -51880,6 +55886,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -52102,6 +56116,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -52197,6 +56215,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -52266,6 +56299,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R12)(CX*8), BX
 	IMULQ          R9, BX
 	ADDQ           R10, BX
@@ -52318,6 +56355,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -52337,6 +56383,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R12)(CX*8), BX
 	IMULQ          R9, BX
 	ADDQ           R10, BX
@@ -52372,6 +56422,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -52387,6 +56445,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R12)(CX*8), BX
 	IMULQ          R9, BX
 	ADDQ           R10, BX
@@ -52413,6 +56475,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -52517,6 +56587,10 @@ TEXT ·map_drhs_sub_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -52603,6 +56677,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R12)(CX*8), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_drhs_sub_vv_mean_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_drhs_sub_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $56-8
@@ -52673,6 +56762,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -52756,6 +56849,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -52820,6 +56922,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -52878,6 +56984,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -52928,6 +57042,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -52973,6 +57091,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -53225,6 +57351,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -53335,6 +57465,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -53422,6 +57567,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -53487,6 +57636,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -53537,6 +57701,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -53586,6 +57754,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -53851,6 +58033,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -53976,6 +58162,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -54079,6 +58293,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -54199,6 +58417,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -54250,6 +58503,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -54341,6 +58598,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -54701,6 +58991,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -54829,6 +59123,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -54880,6 +59209,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -54975,6 +59308,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -55341,6 +59707,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -55454,6 +59824,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -55505,6 +59904,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -55593,6 +59996,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -55948,6 +60378,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -56139,6 +60573,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -56240,6 +60729,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -56440,6 +60933,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -56543,6 +61091,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -56664,6 +61216,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -56715,6 +61296,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -56807,6 +61392,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -57165,6 +61777,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -57267,6 +61883,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -57331,6 +61963,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -57403,6 +62039,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -57453,6 +62103,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -57510,6 +62164,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -57801,6 +62469,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -57887,6 +62559,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -57951,6 +62632,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -58016,6 +62701,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -58066,6 +62759,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -58120,6 +62817,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -58397,6 +63102,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -58530,6 +63239,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -58624,6 +63361,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -58708,6 +63449,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -58758,6 +63521,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -58822,6 +63589,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -59123,6 +63911,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -59200,6 +63992,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -59250,6 +64058,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -59311,6 +64123,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -59607,6 +64434,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -59760,6 +64591,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -59863,6 +64736,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -59987,6 +64864,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -60038,6 +64950,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -60131,6 +65047,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -60494,6 +65443,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -60618,6 +65571,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -60669,6 +65657,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -60762,6 +65754,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -61125,6 +66150,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -61242,6 +66271,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -61293,6 +66351,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -61383,6 +66445,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -61741,6 +66830,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -61937,6 +67030,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -62035,6 +67183,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -62178,6 +67330,29 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -62242,6 +67417,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -62334,6 +67513,26 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -62384,6 +67583,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -62451,6 +67654,26 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -62739,6 +67962,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62861,6 +68088,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -62948,6 +68203,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63096,6 +68355,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -63194,6 +68481,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -63321,6 +68612,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -63385,6 +68693,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -63470,6 +68782,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -63520,6 +68847,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -63584,6 +68915,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -63871,6 +69217,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64001,6 +69351,29 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -64020,6 +69393,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64103,6 +69480,26 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -64118,6 +69515,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64178,6 +69579,26 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -64355,6 +69776,10 @@ TEXT ·map_drhs_div_vs_sum_bf16_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -64494,6 +69919,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_drhs_div_sv_sum_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·map_drhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $32-8
@@ -64555,6 +70008,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64669,6 +70126,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -64688,6 +70162,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64764,6 +70242,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -64779,6 +70272,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -64836,6 +70333,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -65002,6 +70514,10 @@ TEXT ·map_dlhs_div_sv_sum_bf16_int64_avx2(SB), NOSPLIT, $72-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -65115,6 +70631,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_dlhs_div_vv_mean_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_div_vv_mean_bf16_int64_avx2(SB), NOSPLIT, $72-8
@@ -65191,6 +70735,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -65301,6 +70849,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -65365,6 +70929,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -65441,6 +71009,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -65491,6 +71073,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -65550,6 +71136,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -65851,6 +71451,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -66013,6 +71617,30 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -66077,6 +71705,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -66184,6 +71816,27 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -66234,6 +71887,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -66314,6 +71971,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -66644,6 +72322,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -66738,6 +72420,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -66802,6 +72493,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -66871,6 +72566,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -66921,6 +72624,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -66977,6 +72684,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -67257,6 +72972,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -67394,6 +73113,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -67488,6 +73235,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -67652,6 +73403,35 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -67757,6 +73537,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -67903,6 +73687,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -67967,6 +73768,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -68067,6 +73872,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68117,6 +73937,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -68194,6 +74018,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -68517,6 +74356,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -68601,6 +74444,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68651,6 +74516,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -68715,6 +74584,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -69022,6 +74912,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -69137,6 +75031,34 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -69187,6 +75109,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -69272,6 +75198,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -69609,6 +75562,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -69686,6 +75643,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -69736,6 +75709,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -69797,6 +75774,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -70093,6 +76085,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -70246,6 +76242,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -70344,6 +76382,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -70524,6 +76566,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -70624,6 +76708,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -70732,6 +76820,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -70782,6 +76892,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -70864,6 +76978,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -71207,6 +77342,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -71335,6 +77474,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -71386,6 +77560,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -71481,6 +77659,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -71847,6 +78058,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -71983,6 +78198,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -72034,6 +78284,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -72133,6 +78387,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -72505,6 +78792,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -72626,6 +78917,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -72677,6 +78997,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -72769,6 +79093,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -73130,6 +79481,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -73330,6 +79685,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -73431,6 +79841,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -73641,6 +80055,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -73744,6 +80213,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -73873,6 +80346,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -73924,6 +80426,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R14, BX
@@ -74020,6 +80526,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -75182,6 +81715,10 @@ start_8x8:
 	VMOVAPS Y2, Y9
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -75261,6 +81798,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -75325,6 +81871,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -75387,6 +81937,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -75437,6 +81995,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -75490,6 +82052,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -76337,6 +82907,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -76450,6 +83024,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -76544,6 +83133,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -76617,6 +83210,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -76667,6 +83269,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -76727,6 +83333,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -77475,6 +84090,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       64(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -77600,6 +84219,22 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  80(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  72(SP), BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -77717,6 +84352,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -77886,6 +84525,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -77937,6 +84605,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -78097,6 +84769,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -78620,6 +85321,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -78789,6 +85494,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -78840,6 +85574,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -79000,6 +85738,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -79523,6 +86290,10 @@ start_4x8:
 	VMOVAPS Y3, Y6
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       72(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -79671,6 +86442,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  104(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_2:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -79722,6 +86509,10 @@ start_2x8:
 	VMOVAPS Y3, Y4
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       72(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -79865,6 +86656,22 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  104(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_2:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -80340,6 +87147,10 @@ start_1x1:
 	VMOVUPS Y0, Y3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -80536,6 +87347,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -80931,17 +87758,21 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     64(BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           112(AX), DI
-	MOVQ           (DI)(CX*8), DI
-	IMULQ          R15, DI
-	ADDQ           (SP), DI
+	MOVQ       8(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 14(BX)(SI*2)
+	MOVQ       112(AX), DI
+	MOVQ       (DI)(CX*8), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_8x8
+
+near_8x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -81038,6 +87869,15 @@ edge_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 tile1:
 	// Width 24 to 32.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
@@ -81048,16 +87888,20 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           112(AX), DI
-	MOVQ           (DI)(CX*8), DI
-	IMULQ          R15, DI
-	ADDQ           (SP), DI
+	MOVQ       8(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 14(BX)(SI*2)
+	MOVQ       112(AX), DI
+	MOVQ       (DI)(CX*8), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_4x8
+
+near_4x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -81113,6 +87957,14 @@ edge_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 tile2:
 	// Width 8 to 16.
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
@@ -81123,16 +87975,20 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
-	MOVQ           8(SP), BX
-	MOVQ           (BX)(CX*8), BX
-	IMULQ          R15, BX
-	ADDQ           (SP), BX
-	PREFETCHT0     (BX)
-	PREFETCHT0     14(BX)(SI*2)
-	MOVQ           112(AX), DI
-	MOVQ           (DI)(CX*8), DI
-	IMULQ          R15, DI
-	ADDQ           (SP), DI
+	MOVQ       8(SP), BX
+	MOVQ       (BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 14(BX)(SI*2)
+	MOVQ       112(AX), DI
+	MOVQ       (DI)(CX*8), DI
+	IMULQ      R15, DI
+	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_2x8
+
+near_2x8:
 	MOVQ           (R13)(CX*8), BX
 	IMULQ          R10, BX
 	ADDQ           R11, BX
@@ -81167,6 +88023,14 @@ edge_2x8:
 	JLT            edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -81321,6 +88185,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -81382,6 +88250,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -81397,6 +88273,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R14)(CX*8), BX
 	IMULQ          R11, BX
 	ADDQ           R12, BX
@@ -81439,6 +88319,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -81584,6 +88472,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -81675,6 +88567,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y3, (DI)
 	VMOVNTPS Y4, 32(DI)
@@ -81691,6 +88597,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -81753,6 +88663,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y3, (DI)
@@ -81931,6 +88855,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -82005,6 +88933,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -82020,6 +88956,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (R15)(CX*8), BX
 	IMULQ          R12, BX
 	ADDQ           R13, BX
@@ -82069,6 +89009,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -82230,6 +89178,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -82347,6 +89299,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y3, (DI)
 	VMOVNTPS Y4, 32(DI)
@@ -82363,6 +89330,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ           (SP), BX
 	MOVQ           (BX)(CX*8), BX
 	IMULQ          R13, BX
@@ -82439,6 +89410,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y3, (DI)
@@ -83299,6 +90285,10 @@ tile7:
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -83398,6 +90388,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_scaled_dot_biased_gsgo_bf16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_scaled_dot_biased_gsgo_bf16_int64_avx2(SB), NOSPLIT, $88-8
@@ -83454,6 +90459,10 @@ TEXT ·map_scaled_dot_biased_gsgo_bf16_int64_avx2(SB), NOSPLIT, $88-8
 	VMOVUPS bfloat_shuffle<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83564,3 +90573,19 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1

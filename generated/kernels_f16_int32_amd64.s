@@ -2133,10 +2133,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2165,14 +2161,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -6266,10 +6254,6 @@ row_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -6298,14 +6282,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -6563,6 +6539,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6617,6 +6597,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -6646,6 +6634,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6683,6 +6675,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -10576,10 +10576,6 @@ row_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10608,14 +10604,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -10873,6 +10861,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10927,6 +10919,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -10956,6 +10956,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10993,6 +10997,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -11243,6 +11255,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11288,6 +11304,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -11315,6 +11340,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11347,6 +11376,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -11368,6 +11405,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11393,6 +11434,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -11598,6 +11647,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11647,6 +11700,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -11675,6 +11736,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11709,6 +11774,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -11941,6 +12014,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -11977,6 +12054,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -11994,6 +12080,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12021,6 +12111,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -12034,6 +12132,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12056,6 +12158,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -12210,6 +12320,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12286,6 +12400,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -12349,6 +12479,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12403,6 +12537,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -12452,6 +12600,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12495,6 +12647,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -12853,6 +13019,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12921,6 +13091,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -12984,6 +13163,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13035,6 +13218,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -13084,6 +13275,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13126,6 +13321,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -13476,6 +13679,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13566,6 +13773,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -13608,6 +13831,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13668,6 +13895,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -13700,6 +13941,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13745,6 +13990,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -14044,6 +14303,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14116,6 +14379,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -14145,6 +14422,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14196,6 +14477,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -14499,6 +14794,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14581,6 +14880,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -14623,6 +14931,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14680,6 +14992,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -14712,6 +15032,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14756,6 +15080,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -15049,6 +15381,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -15118,6 +15454,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -15147,6 +15491,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -15197,6 +15545,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -15494,6 +15850,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15584,6 +15944,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -15626,6 +16002,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15686,6 +16066,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -15718,6 +16112,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15763,6 +16161,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -16062,6 +16474,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16134,6 +16550,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -16163,6 +16593,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16214,6 +16648,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -16517,6 +16965,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16599,6 +17051,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -16641,6 +17102,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16698,6 +17163,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -16730,6 +17203,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16774,6 +17251,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -17067,6 +17552,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -17136,6 +17625,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -17165,6 +17662,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -17215,6 +17716,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -17510,6 +18019,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17582,6 +18095,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -17609,6 +18138,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17659,6 +18192,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -17680,6 +18227,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17719,6 +18270,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -17968,6 +18533,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18035,6 +18604,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -18063,6 +18646,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18111,6 +18698,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -18401,6 +19002,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18465,6 +19070,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18492,6 +19106,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18539,6 +19157,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18560,6 +19186,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18598,6 +19228,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -18841,6 +19479,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -18905,6 +19547,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -18933,6 +19583,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -18980,6 +19634,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -19251,6 +19913,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19314,6 +19980,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19331,6 +20013,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19376,6 +20062,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19389,6 +20089,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19425,6 +20129,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -19606,6 +20324,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -19661,6 +20383,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19678,6 +20409,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -19720,6 +20455,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19733,6 +20476,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -19768,6 +20515,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -19960,6 +20715,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20036,6 +20795,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -20099,6 +20874,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20153,6 +20932,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -20202,6 +20995,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20245,6 +21042,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -20603,6 +21414,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20671,6 +21486,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -20734,6 +21558,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20785,6 +21613,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -20834,6 +21670,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20876,6 +21716,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -21228,6 +22076,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21296,6 +22148,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -21359,6 +22221,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21410,6 +22276,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -21459,6 +22334,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21501,6 +22380,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -21851,6 +22739,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21941,6 +22833,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -21983,6 +22891,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22043,6 +22955,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -22075,6 +23001,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22120,6 +23050,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -22419,6 +23363,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22491,6 +23439,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -22520,6 +23482,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22571,6 +23537,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -22874,6 +23854,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22956,6 +23940,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -22998,6 +23991,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23055,6 +24052,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -23087,6 +24092,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23131,6 +24140,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -23424,6 +24441,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -23493,6 +24514,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -23522,6 +24551,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -23572,6 +24605,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -23869,6 +24910,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23951,6 +24996,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -23993,6 +25048,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24050,6 +25109,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -24082,6 +25150,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24126,6 +25198,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -24419,6 +25500,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -24488,6 +25573,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -24517,6 +25611,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -24567,6 +25665,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -24864,6 +25971,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24954,6 +26065,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -24996,6 +26123,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25056,6 +26187,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -25088,6 +26233,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25133,6 +26282,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -25432,6 +26595,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25504,6 +26671,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -25533,6 +26714,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25584,6 +26769,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -25887,6 +27086,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25969,6 +27172,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -26011,6 +27223,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26068,6 +27284,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -26100,6 +27324,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26144,6 +27372,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -26437,6 +27673,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26506,6 +27746,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -26535,6 +27783,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26585,6 +27837,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -26882,6 +28142,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26964,6 +28228,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -27006,6 +28280,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27063,6 +28341,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -27095,6 +28382,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27139,6 +28430,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -27432,6 +28732,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27501,6 +28805,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -27530,6 +28843,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27580,6 +28897,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -27875,6 +29201,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27947,6 +29277,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -27974,6 +29320,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28024,6 +29374,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28045,6 +29409,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28084,6 +29452,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -28333,6 +29715,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28400,6 +29786,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -28428,6 +29828,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28476,6 +29880,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -28766,6 +30184,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28830,6 +30252,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28857,6 +30288,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28904,6 +30339,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28925,6 +30368,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28963,6 +30410,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -29206,6 +30661,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29270,6 +30729,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -29298,6 +30765,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29345,6 +30816,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -29629,6 +31108,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29693,6 +31176,16 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -29720,6 +31213,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29767,6 +31264,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -29788,6 +31294,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29826,6 +31336,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -30069,6 +31588,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30133,6 +31656,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -30161,6 +31693,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30208,6 +31744,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -30479,6 +32024,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30542,6 +32091,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30559,6 +32124,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30604,6 +32173,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30617,6 +32200,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30653,6 +32240,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -30834,6 +32435,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30889,6 +32494,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30906,6 +32520,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30948,6 +32566,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30961,6 +32587,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30996,6 +32626,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -31171,6 +32809,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31226,6 +32868,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31243,6 +32895,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31285,6 +32941,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31298,6 +32963,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31333,6 +33002,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -31525,6 +33203,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -31593,6 +33275,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -31656,6 +33354,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -31706,6 +33408,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -31755,6 +33471,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -31796,6 +33516,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -34400,10 +36134,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34443,14 +36173,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -37645,10 +39367,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37680,14 +39398,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -38687,6 +40397,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38777,6 +40491,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -38819,6 +40549,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38879,6 +40613,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -38911,6 +40659,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38956,6 +40708,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -39255,6 +41021,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39327,6 +41097,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -39356,6 +41140,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39407,6 +41195,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -39710,6 +41512,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39792,6 +41598,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -39834,6 +41649,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39891,6 +41710,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -39923,6 +41750,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39967,6 +41798,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -40260,6 +42099,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -40329,6 +42172,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -40358,6 +42209,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -40408,6 +42263,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -40705,6 +42568,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40795,6 +42662,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -40837,6 +42720,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40897,6 +42784,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -40929,6 +42830,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40974,6 +42879,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -41273,6 +43192,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41345,6 +43268,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -41374,6 +43311,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41425,6 +43366,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -41728,6 +43683,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41810,6 +43769,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -41852,6 +43820,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41909,6 +43881,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -41941,6 +43921,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41985,6 +43969,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -42278,6 +44270,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -42347,6 +44343,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -42376,6 +44380,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -42426,6 +44434,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -42721,6 +44737,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42793,6 +44813,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -42820,6 +44856,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42870,6 +44910,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -42891,6 +44945,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42930,6 +44988,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -43179,6 +45251,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43246,6 +45322,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -43274,6 +45364,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -43322,6 +45416,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -43612,6 +45720,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43676,6 +45788,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -43703,6 +45824,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43750,6 +45875,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -43771,6 +45904,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43809,6 +45946,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -44052,6 +46197,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -44116,6 +46265,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -44144,6 +46301,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -44191,6 +46352,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -44462,6 +46631,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44525,6 +46698,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -44542,6 +46731,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44587,6 +46780,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -44600,6 +46807,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44636,6 +46847,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -44817,6 +47042,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -44872,6 +47101,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -44889,6 +47127,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -44931,6 +47173,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -44944,6 +47194,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -44979,6 +47233,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -45171,6 +47433,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45247,6 +47513,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -45310,6 +47592,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45364,6 +47650,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -45413,6 +47713,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -45456,6 +47760,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -45814,6 +48132,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45882,6 +48204,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -45945,6 +48276,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45996,6 +48331,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -46045,6 +48388,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -46087,6 +48434,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -46439,6 +48794,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -46507,6 +48866,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -46570,6 +48939,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -46621,6 +48994,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -46670,6 +49052,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -46712,6 +49098,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -47062,6 +49457,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47152,6 +49551,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -47194,6 +49609,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47254,6 +49673,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -47286,6 +49719,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47331,6 +49768,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -47630,6 +50081,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47702,6 +50157,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -47731,6 +50200,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47782,6 +50255,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -48085,6 +50572,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48167,6 +50658,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -48209,6 +50709,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48266,6 +50770,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -48298,6 +50810,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48342,6 +50858,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -48635,6 +51159,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48704,6 +51232,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -48733,6 +51269,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48783,6 +51323,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -49080,6 +51628,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -49162,6 +51714,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -49204,6 +51766,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -49261,6 +51827,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -49293,6 +51868,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -49337,6 +51916,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -49630,6 +52218,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -49699,6 +52291,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -49728,6 +52329,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -49778,6 +52383,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -50075,6 +52689,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50165,6 +52783,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -50207,6 +52841,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50267,6 +52905,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -50299,6 +52951,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -50344,6 +53000,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -50643,6 +53313,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50715,6 +53389,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -50744,6 +53432,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -50795,6 +53487,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -51098,6 +53804,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -51180,6 +53890,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -51222,6 +53941,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -51279,6 +54002,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -51311,6 +54042,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -51355,6 +54090,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -51648,6 +54391,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -51717,6 +54464,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -51746,6 +54501,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -51796,6 +54555,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -52093,6 +54860,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52175,6 +54946,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -52217,6 +54998,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52274,6 +55059,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -52306,6 +55100,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52350,6 +55148,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -52643,6 +55450,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -52712,6 +55523,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -52741,6 +55561,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -52791,6 +55615,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -53086,6 +55919,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53158,6 +55995,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -53185,6 +56038,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53235,6 +56092,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -53256,6 +56127,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -53295,6 +56170,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -53544,6 +56433,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53611,6 +56504,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -53639,6 +56546,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -53687,6 +56598,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -53977,6 +56902,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -54041,6 +56970,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -54068,6 +57006,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -54115,6 +57057,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -54136,6 +57086,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -54174,6 +57128,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -54417,6 +57379,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54481,6 +57447,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -54509,6 +57483,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54556,6 +57534,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -54840,6 +57826,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -54904,6 +57894,16 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -54931,6 +57931,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -54978,6 +57982,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -54999,6 +58012,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -55037,6 +58054,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -55280,6 +58306,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -55344,6 +58374,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -55372,6 +58411,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -55419,6 +58462,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -55690,6 +58742,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -55753,6 +58809,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -55770,6 +58842,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -55815,6 +58891,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -55828,6 +58918,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -55864,6 +58958,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -56045,6 +59153,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56100,6 +59212,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -56117,6 +59238,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56159,6 +59284,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -56172,6 +59305,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56207,6 +59344,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -56382,6 +59527,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56437,6 +59586,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -56454,6 +59613,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56496,6 +59659,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -56509,6 +59681,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -56544,6 +59720,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -56720,6 +59905,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -56829,6 +60018,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -56920,6 +60137,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -57018,6 +60239,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -57096,6 +60332,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -57205,6 +60445,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -57274,6 +60542,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57387,6 +60659,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -57448,6 +60748,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -57546,6 +60850,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -57614,6 +60933,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57715,6 +61038,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -57776,6 +61114,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -57886,6 +61228,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -57954,6 +61324,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -58067,6 +61441,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -58128,6 +61530,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -58226,6 +61632,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -58294,6 +61715,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -58395,6 +61820,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -58454,6 +61894,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -58560,6 +62004,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
@@ -58621,6 +62093,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -58732,6 +62208,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -58791,6 +62295,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -58885,6 +62393,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
@@ -58946,6 +62469,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -59044,6 +62571,21 @@ store_1x1:
 	JNE    row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
@@ -60068,6 +63610,10 @@ relay_2x8_by2:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -60169,6 +63715,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_dot_vs_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·map_dot_vs_f16_int32_avx2(SB), NOSPLIT, $72-8
@@ -60216,6 +63790,10 @@ TEXT ·map_dot_vs_f16_int32_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -60304,6 +63882,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func map_dot_vv_go_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -61175,6 +64768,10 @@ relay_2x8_by2:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -61262,6 +64859,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func sum_dlhs_copy_lhs_vv_mean_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -63573,10 +67185,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -63615,14 +67223,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -66779,10 +70379,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -66813,14 +70409,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -67758,23 +71346,197 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         (SP), R11
+	VBROADCASTSS (R10), Y9
+	VPCMPEQD     (R9), Y9, Y10
+	VCVTPH2PS    (R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VPCMPEQD     32(R9), Y9, Y10
+	VCVTPH2PS    16(R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VPCMPEQD     64(R9), Y9, Y10
+	VCVTPH2PS    32(R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VPCMPEQD     96(R9), Y9, Y10
+	VCVTPH2PS    48(R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VPCMPEQD     128(R9), Y9, Y10
+	VCVTPH2PS    64(R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VPCMPEQD     160(R9), Y9, Y10
+	VCVTPH2PS    80(R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VPCMPEQD     192(R9), Y9, Y10
+	VCVTPH2PS    96(R11), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VPCMPEQD     (R9)(SI*4), Y9, Y10
+	VCVTPH2PS    (R11)(SI*2), Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         200(AX), R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -67794,6 +71556,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -67851,6 +71617,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -67882,7 +71663,7 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -67900,6 +71681,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -67946,6 +71731,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 empty_2x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_2x8
@@ -67971,7 +71770,7 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile2:
+tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -68064,7 +71863,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -68157,7 +71956,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -68314,6 +72113,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R13, BX
@@ -68403,6 +72206,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68453,6 +72285,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R13, BX
@@ -68523,6 +72359,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -68942,6 +72805,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -69028,6 +72895,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -69090,6 +72972,10 @@ TEXT ·map_drhs_add_vs_sum_f16_int32_avx2(SB), NOSPLIT, $64-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -69167,6 +73053,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_dlhs_add_sv_mean_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·sum_dlhs_add_sv_mean_f16_int32_avx2(SB), NOSPLIT, $120-8
@@ -69225,6 +73126,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -69322,6 +73227,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -69406,6 +73326,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -69522,6 +73446,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -69629,6 +73581,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -69737,6 +73693,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -69787,6 +73778,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -69872,6 +73867,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -70372,6 +74400,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -70477,6 +74509,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -70527,6 +74588,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -70611,6 +74676,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -71098,6 +75190,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -71281,6 +75377,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -71370,6 +75521,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -71426,6 +75581,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -71490,6 +75654,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -71529,6 +75697,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -71579,6 +75755,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -71610,6 +75790,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -71906,6 +76094,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -71997,6 +76189,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -72070,6 +76277,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -72114,6 +76325,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -72132,6 +76352,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -72163,6 +76387,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -72177,6 +76409,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -72201,6 +76437,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -72332,6 +76576,10 @@ TEXT ·map_drhs_sub_vs_sum_f16_int32_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -72414,6 +76662,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_drhs_sub_vv_mean_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·sum_drhs_sub_vv_mean_f16_int32_avx2(SB), NOSPLIT, $56-8
@@ -72488,6 +76751,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -72563,6 +76830,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -72626,6 +76902,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -72680,6 +76960,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -72729,6 +77017,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -72772,6 +77064,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -73110,6 +77410,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -73216,6 +77520,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -73271,23 +77590,205 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f16_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         (SP), R11
+	VBROADCASTSS (R10), Y9
+	VPCMPEQD     (R9), Y9, Y10
+	VCVTPH2PS    (R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VPCMPEQD     32(R9), Y9, Y10
+	VCVTPH2PS    16(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VPCMPEQD     64(R9), Y9, Y10
+	VCVTPH2PS    32(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VPCMPEQD     96(R9), Y9, Y10
+	VCVTPH2PS    48(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VPCMPEQD     128(R9), Y9, Y10
+	VCVTPH2PS    64(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VPCMPEQD     160(R9), Y9, Y10
+	VCVTPH2PS    80(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VPCMPEQD     192(R9), Y9, Y10
+	VCVTPH2PS    96(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VPCMPEQD     (R9)(SI*4), Y9, Y10
+	VCVTPH2PS    (R11)(SI*2), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         200(AX), R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73307,6 +77808,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -73368,6 +77873,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -73399,7 +77919,7 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73417,6 +77937,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -73465,6 +77989,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 empty_2x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_2x8
@@ -73490,7 +78028,7 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile2:
+tile3:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73585,7 +78123,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -73680,7 +78218,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -73821,6 +78359,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -73942,6 +78484,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -74049,6 +78619,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -74157,6 +78731,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -74207,6 +78816,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -74292,6 +78905,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -74792,6 +79438,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -74908,6 +79558,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -74958,6 +79643,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -75047,6 +79736,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -75557,6 +80279,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -75662,6 +80388,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -75712,6 +80467,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -75796,6 +80555,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -76283,6 +81069,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -76466,6 +81256,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -76566,6 +81411,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -76758,6 +81607,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -76865,6 +81769,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -76978,6 +81886,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -77028,6 +81965,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -77116,6 +82057,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -77615,6 +82583,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77701,6 +82673,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -77764,6 +82752,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77828,6 +82820,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -77877,6 +82883,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77930,6 +82940,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -78324,6 +83348,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -78402,6 +83430,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -78465,6 +83502,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -78526,6 +83567,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -78575,6 +83624,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -78627,6 +83680,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -78999,6 +84060,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -79124,6 +84189,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -79222,6 +84315,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -79298,6 +84395,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -79347,6 +84466,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -79407,6 +84530,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -79820,6 +84964,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -79893,6 +85041,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -79942,6 +85106,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -80001,6 +85169,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -80401,6 +85584,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -80546,6 +85733,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -80653,6 +85882,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -80765,6 +85998,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -80815,6 +86083,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -80902,6 +86174,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -81407,6 +86712,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -81519,6 +86828,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -81569,6 +86913,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -81656,6 +87004,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -82161,6 +87542,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -82270,6 +87655,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -82320,6 +87734,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -82406,6 +87824,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -82898,6 +88343,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -83086,6 +88535,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -83188,6 +88692,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83307,6 +88815,29 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -83370,6 +88901,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83450,6 +88985,26 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -83499,6 +89054,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83560,6 +89119,26 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -83956,6 +89535,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -84070,6 +89653,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -84156,6 +89767,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -84296,6 +89911,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -84398,6 +90041,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -84509,6 +90156,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -84572,6 +90236,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -84649,6 +90317,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -84698,6 +90381,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -84758,6 +90445,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -85155,6 +90857,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -85261,6 +90967,29 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85279,6 +91008,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -85350,6 +91083,26 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85364,6 +91117,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -85418,6 +91175,26 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -85656,6 +91433,10 @@ TEXT ·map_drhs_div_vs_sum_f16_int32_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -85787,6 +91568,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_drhs_div_sv_sum_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·map_drhs_div_sv_sum_f16_int32_avx2(SB), NOSPLIT, $32-8
@@ -85852,6 +91661,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -85950,6 +91763,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85968,6 +91798,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -86036,6 +91870,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -86050,6 +91899,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -86103,6 +91956,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -86326,6 +92194,10 @@ TEXT ·map_dlhs_div_sv_sum_f16_int32_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -86431,6 +92303,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_dlhs_div_vv_mean_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·sum_dlhs_div_vv_mean_f16_int32_avx2(SB), NOSPLIT, $72-8
@@ -86511,6 +92411,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -86605,6 +92509,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -86668,6 +92588,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -86736,6 +92660,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -86785,6 +92723,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -86840,6 +92782,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -87246,6 +93202,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -87384,6 +93344,30 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -87447,6 +93431,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -87542,6 +93530,27 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -87591,6 +93600,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -87665,6 +93678,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -88121,6 +94155,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88207,6 +94245,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -88270,6 +94317,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88335,6 +94386,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -88384,6 +94443,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88438,6 +94501,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -88815,6 +94886,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -88944,6 +95019,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -89037,6 +95140,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -89193,6 +95300,35 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -89302,6 +95438,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89432,6 +95572,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -89495,6 +95652,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89587,6 +95748,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -89636,6 +95812,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89709,6 +95889,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -90155,6 +96350,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -90231,6 +96430,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -90280,6 +96501,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -90340,6 +96565,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -90759,6 +97005,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -90862,6 +97112,34 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -90911,6 +97189,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -90990,6 +97272,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -91460,6 +97769,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -91533,6 +97846,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -91582,6 +97911,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -91641,6 +97974,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -92041,6 +98389,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -92186,6 +98538,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -92283,6 +98677,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -92455,6 +98853,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -92559,6 +98999,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -92659,6 +99103,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -92708,6 +99174,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -92786,6 +99256,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -93259,6 +99750,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -93375,6 +99870,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -93425,6 +99955,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -93514,6 +100048,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -94024,6 +100591,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -94148,6 +100719,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -94198,6 +100804,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -94291,6 +100901,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -94811,6 +101454,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -94924,6 +101571,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -94974,6 +101650,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -95062,6 +101742,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -95559,6 +102266,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -95751,6 +102462,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -95851,6 +102617,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -96053,6 +102823,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -96160,6 +102985,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -96281,6 +103110,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -96331,6 +103189,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -96423,6 +103285,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -97851,6 +104740,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -97922,6 +104815,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -97985,6 +104887,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -98043,6 +104949,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -98092,6 +105006,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -98143,6 +105061,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -99179,6 +106105,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -99288,6 +106218,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -99386,6 +106331,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -99455,6 +106404,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -99504,6 +106462,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -99562,6 +106524,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -100511,6 +107482,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       64(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -100631,6 +107606,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  80(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  72(SP), BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -100753,6 +107744,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -100910,6 +107905,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -100960,6 +107984,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -101110,6 +108138,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -101816,6 +108873,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -101973,6 +109034,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -102023,6 +109113,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -102173,6 +109267,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -102879,6 +110002,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       72(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -103023,6 +110150,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  104(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_2:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -103073,6 +110216,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       72(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -103212,6 +110359,22 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  104(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_2:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -103860,6 +111023,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -104048,6 +111215,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -104815,6 +111998,10 @@ edge_8x8:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -104863,6 +112050,15 @@ edge_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 tile1:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
@@ -104879,6 +112075,10 @@ edge_4x8:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -104910,6 +112110,14 @@ edge_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 tile2:
 	// Width 8 to 16.
 	MOVQ 56(AX), SI
@@ -104926,6 +112134,10 @@ edge_2x8:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -104948,6 +112160,14 @@ edge_2x8:
 	JLT        edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -105298,29 +112518,151 @@ TEXT ·map_additive_gos_f16_int32_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   14(BX)(SI*2)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	VBROADCASTSS (R10), Y9
+	VCVTPH2PS    (R8), Y10
+	VCVTPH2PS    (R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y1
+	VCVTPH2PS    16(R8), Y10
+	VCVTPH2PS    16(R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y2
+	VCVTPH2PS    32(R8), Y10
+	VCVTPH2PS    32(R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y3
+	VCVTPH2PS    48(R8), Y10
+	VCVTPH2PS    48(R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y4
+	VCVTPH2PS    64(R8), Y10
+	VCVTPH2PS    64(R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y5
+	VCVTPH2PS    80(R8), Y10
+	VCVTPH2PS    80(R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y6
+	VCVTPH2PS    96(R8), Y10
+	VCVTPH2PS    96(R9), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	VCVTPH2PS    (R8)(SI*2), Y10
+	VCVTPH2PS    (R9)(SI*2), Y11
+	VADDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y8
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, 96(DI)
+	VMOVUPS      Y5, 128(DI)
+	VMOVUPS      Y6, 160(DI)
+	VMOVUPS      Y7, 192(DI)
+	VMOVUPS      Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -105374,6 +112716,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -105381,13 +112731,17 @@ bypass_4x8:
 	VMOVNTPS Y4, (DI)(SI*4)
 	JMP      next_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -105427,12 +112781,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, (DI)(SI*4)
 	JMP      next_2x8
 
-tile2:
+tile3:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -105478,7 +112840,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -105524,7 +112886,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -105619,6 +112981,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -105698,6 +113064,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -105713,6 +113093,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -105769,6 +113153,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -106016,6 +113414,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -106082,6 +113484,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -106096,6 +113506,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -106141,6 +113555,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -106357,6 +113779,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -106462,6 +113888,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -106477,6 +113918,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -106547,6 +113992,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -107354,6 +114814,10 @@ relay_2x8_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -107445,6 +114909,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_scaled_dot_biased_gsgo_f16_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·map_scaled_dot_biased_gsgo_f16_int32_avx2(SB), NOSPLIT, $88-8
@@ -107499,6 +114978,10 @@ TEXT ·map_scaled_dot_biased_gsgo_f16_int32_avx2(SB), NOSPLIT, $88-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -107601,6 +115084,22 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func map_array_add_vv_ss_f16_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C

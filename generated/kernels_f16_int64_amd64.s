@@ -406,10 +406,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -438,14 +434,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -1644,10 +1632,6 @@ row_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1676,14 +1660,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -1936,6 +1912,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -1990,6 +1970,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -2019,6 +2007,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2056,6 +2048,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -3050,10 +3050,6 @@ row_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3082,14 +3078,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -3342,6 +3330,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3396,6 +3388,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -3425,6 +3425,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3462,6 +3466,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -3642,6 +3654,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3687,6 +3703,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -3714,6 +3739,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3746,6 +3775,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -3767,6 +3804,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3792,6 +3833,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -3945,6 +3994,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3994,6 +4047,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -4022,6 +4083,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4056,6 +4121,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -4222,6 +4295,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4258,6 +4335,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -4275,6 +4361,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4302,6 +4392,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -4315,6 +4413,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4337,6 +4439,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -4459,6 +4569,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4535,6 +4649,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -4598,6 +4728,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4652,6 +4786,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -4701,6 +4849,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4744,6 +4896,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -5006,6 +5172,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5074,6 +5244,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -5137,6 +5316,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5188,6 +5371,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -5237,6 +5428,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5279,6 +5474,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -5536,6 +5739,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5626,6 +5833,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -5668,6 +5891,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5728,6 +5955,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -5760,6 +6001,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5805,6 +6050,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -6021,6 +6280,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6093,6 +6356,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -6122,6 +6399,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6173,6 +6454,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -6390,6 +6685,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6472,6 +6771,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -6514,6 +6822,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6571,6 +6883,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -6603,6 +6923,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -6647,6 +6971,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -6860,6 +7192,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -6929,6 +7265,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -6958,6 +7302,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -7008,6 +7356,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -7222,6 +7578,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7312,6 +7672,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -7354,6 +7730,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7414,6 +7794,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -7446,6 +7840,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7491,6 +7889,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -7707,6 +8119,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7779,6 +8195,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -7808,6 +8238,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -7859,6 +8293,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8076,6 +8524,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -8158,6 +8610,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -8200,6 +8661,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -8257,6 +8722,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -8289,6 +8762,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -8333,6 +8810,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -8546,6 +9031,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -8615,6 +9104,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -8644,6 +9141,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -8694,6 +9195,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -8906,6 +9415,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -8978,6 +9491,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -9005,6 +9534,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9055,6 +9588,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -9076,6 +9623,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9115,6 +9666,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -9296,6 +9861,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9363,6 +9932,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -9391,6 +9974,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -9439,6 +10026,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -9647,6 +10248,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -9711,6 +10316,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -9738,6 +10352,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -9785,6 +10403,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -9806,6 +10432,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -9844,6 +10474,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -10022,6 +10660,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -10086,6 +10728,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -10114,6 +10764,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -10161,6 +10815,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -10353,6 +11015,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10416,6 +11082,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -10433,6 +11115,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10478,6 +11164,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -10491,6 +11191,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -10527,6 +11231,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -10660,6 +11378,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -10715,6 +11437,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -10732,6 +11463,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -10774,6 +11509,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -10787,6 +11530,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -10822,6 +11569,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -10969,6 +11724,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11045,6 +11804,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -11108,6 +11883,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11162,6 +11941,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -11211,6 +12004,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11254,6 +12051,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -11516,6 +12327,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -11584,6 +12399,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -11647,6 +12471,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -11698,6 +12526,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -11747,6 +12583,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -11789,6 +12629,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -12048,6 +12896,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12116,6 +12968,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -12179,6 +13041,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12230,6 +13096,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -12279,6 +13154,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12321,6 +13200,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -12578,6 +13466,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12668,6 +13560,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -12710,6 +13618,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12770,6 +13682,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -12802,6 +13728,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12847,6 +13777,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -13063,6 +14007,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -13135,6 +14083,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -13164,6 +14126,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -13215,6 +14181,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -13432,6 +14412,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13514,6 +14498,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -13556,6 +14549,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13613,6 +14610,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -13645,6 +14650,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13689,6 +14698,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -13902,6 +14919,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -13971,6 +14992,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -14000,6 +15029,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -14050,6 +15083,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -14264,6 +15305,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14346,6 +15391,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -14388,6 +15443,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14445,6 +15504,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -14477,6 +15545,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14521,6 +15593,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -14734,6 +15815,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -14803,6 +15888,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -14832,6 +15926,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -14882,6 +15980,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -15096,6 +16203,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15186,6 +16297,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -15228,6 +16355,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15288,6 +16419,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -15320,6 +16465,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15365,6 +16514,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -15581,6 +16744,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15653,6 +16820,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -15682,6 +16863,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15733,6 +16918,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -15950,6 +17149,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16032,6 +17235,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -16074,6 +17286,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16131,6 +17347,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -16163,6 +17387,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16207,6 +17435,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -16420,6 +17656,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -16489,6 +17729,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -16518,6 +17766,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -16568,6 +17820,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -16782,6 +18042,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16864,6 +18128,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -16906,6 +18180,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16963,6 +18241,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -16995,6 +18282,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17039,6 +18330,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -17252,6 +18552,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -17321,6 +18625,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -17350,6 +18663,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -17400,6 +18717,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -17612,6 +18938,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17684,6 +19014,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -17711,6 +19057,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17761,6 +19111,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -17782,6 +19146,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17821,6 +19189,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -18002,6 +19384,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18069,6 +19455,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -18097,6 +19497,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18145,6 +19549,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -18353,6 +19771,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18417,6 +19839,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18444,6 +19875,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18491,6 +19926,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18512,6 +19955,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18550,6 +19997,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -18728,6 +20183,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -18792,6 +20251,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -18820,6 +20287,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -18867,6 +20338,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -19072,6 +20551,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -19136,6 +20619,16 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -19163,6 +20656,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -19210,6 +20707,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -19231,6 +20737,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -19269,6 +20779,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -19447,6 +20966,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -19511,6 +21034,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -19539,6 +21071,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -19586,6 +21122,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -19778,6 +21323,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19841,6 +21390,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19858,6 +21423,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19903,6 +21472,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19916,6 +21499,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19952,6 +21539,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -20085,6 +21686,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20140,6 +21745,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -20157,6 +21771,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20199,6 +21817,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -20212,6 +21838,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20247,6 +21877,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -20377,6 +22015,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20432,6 +22074,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -20449,6 +22101,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20491,6 +22147,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -20504,6 +22169,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20539,6 +22208,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -20686,6 +22364,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ        (R14)(CX*8), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -20754,6 +22436,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -20817,6 +22515,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (R14)(CX*8), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -20867,6 +22569,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -20916,6 +22632,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (R14)(CX*8), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -20957,6 +22677,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -21611,10 +23345,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21654,14 +23384,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -23091,10 +24813,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23126,14 +24844,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -24128,6 +25838,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24218,6 +25932,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -24260,6 +25990,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24320,6 +26054,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -24352,6 +26100,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24397,6 +26149,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -24613,6 +26379,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24685,6 +26455,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -24714,6 +26498,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24765,6 +26553,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -24982,6 +26784,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25064,6 +26870,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -25106,6 +26921,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25163,6 +26982,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -25195,6 +27022,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25239,6 +27070,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -25452,6 +27291,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -25521,6 +27364,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -25550,6 +27401,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -25600,6 +27455,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -25814,6 +27677,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25904,6 +27771,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -25946,6 +27829,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26006,6 +27893,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -26038,6 +27939,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -26083,6 +27988,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -26299,6 +28218,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26371,6 +28294,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -26400,6 +28337,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26451,6 +28392,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -26668,6 +28623,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26750,6 +28709,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -26792,6 +28760,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26849,6 +28821,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -26881,6 +28861,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26925,6 +28909,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -27138,6 +29130,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27207,6 +29203,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -27236,6 +29240,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27286,6 +29294,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -27498,6 +29514,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27570,6 +29590,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -27597,6 +29633,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27647,6 +29687,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -27668,6 +29722,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27707,6 +29765,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -27888,6 +29960,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -27955,6 +30031,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -27983,6 +30073,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28031,6 +30125,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -28239,6 +30347,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28303,6 +30415,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28330,6 +30451,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28377,6 +30502,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28398,6 +30531,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28436,6 +30573,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -28614,6 +30759,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -28678,6 +30827,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -28706,6 +30863,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -28753,6 +30914,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -28945,6 +31114,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -29008,6 +31181,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -29025,6 +31214,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -29070,6 +31263,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -29083,6 +31290,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -29119,6 +31330,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -29252,6 +31477,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -29307,6 +31536,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -29324,6 +31562,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -29366,6 +31608,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -29379,6 +31629,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -29414,6 +31668,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -29561,6 +31823,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29637,6 +31903,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -29700,6 +31982,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29754,6 +32040,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -29803,6 +32103,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29846,6 +32150,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -30108,6 +32426,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30176,6 +32498,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -30239,6 +32570,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30290,6 +32625,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -30339,6 +32682,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30381,6 +32728,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -30640,6 +32995,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30708,6 +33067,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -30771,6 +33140,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30822,6 +33195,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -30871,6 +33253,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30913,6 +33299,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -31170,6 +33565,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31260,6 +33659,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -31302,6 +33717,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31362,6 +33781,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -31394,6 +33827,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -31439,6 +33876,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -31655,6 +34106,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31727,6 +34182,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -31756,6 +34225,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31807,6 +34280,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -32024,6 +34511,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32106,6 +34597,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -32148,6 +34648,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32205,6 +34709,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -32237,6 +34749,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32281,6 +34797,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -32494,6 +35018,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -32563,6 +35091,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -32592,6 +35128,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -32642,6 +35182,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -32856,6 +35404,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32938,6 +35490,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -32980,6 +35542,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33037,6 +35603,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -33069,6 +35644,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -33113,6 +35692,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -33326,6 +35914,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -33395,6 +35987,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -33424,6 +36025,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -33474,6 +36079,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -33688,6 +36302,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33778,6 +36396,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -33820,6 +36454,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33880,6 +36518,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -33912,6 +36564,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -33957,6 +36613,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -34173,6 +36843,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34245,6 +36919,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -34274,6 +36962,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -34325,6 +37017,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -34542,6 +37248,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34624,6 +37334,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -34666,6 +37385,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34723,6 +37446,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -34755,6 +37486,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34799,6 +37534,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -35012,6 +37755,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -35081,6 +37828,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -35110,6 +37865,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -35160,6 +37919,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -35374,6 +38141,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35456,6 +38227,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -35498,6 +38279,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35555,6 +38340,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -35587,6 +38381,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -35631,6 +38429,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -35844,6 +38651,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -35913,6 +38724,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -35942,6 +38762,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -35992,6 +38816,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -36204,6 +39037,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36276,6 +39113,22 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -36303,6 +39156,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36353,6 +39210,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -36374,6 +39245,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -36413,6 +39288,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -36594,6 +39483,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36661,6 +39554,20 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -36689,6 +39596,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -36737,6 +39648,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -36945,6 +39870,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37009,6 +39938,15 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -37036,6 +39974,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37083,6 +40025,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -37104,6 +40054,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37142,6 +40096,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -37320,6 +40282,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -37384,6 +40350,14 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -37412,6 +40386,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -37459,6 +40437,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -37664,6 +40650,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37728,6 +40718,16 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -37755,6 +40755,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37802,6 +40806,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -37823,6 +40836,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37861,6 +40878,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -38039,6 +41065,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -38103,6 +41133,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -38131,6 +41170,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -38178,6 +41221,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -38370,6 +41422,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38433,6 +41489,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -38450,6 +41522,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38495,6 +41571,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -38508,6 +41598,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38544,6 +41638,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -38677,6 +41785,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -38732,6 +41844,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -38749,6 +41870,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -38791,6 +41916,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -38804,6 +41937,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -38839,6 +41976,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -38969,6 +42114,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39024,6 +42173,16 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -39041,6 +42200,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39083,6 +42246,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -39096,6 +42268,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -39131,6 +42307,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -39267,6 +42452,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -39376,6 +42565,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -39467,6 +42684,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -39565,6 +42786,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -39643,6 +42879,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -39752,6 +42992,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -39821,6 +43089,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -39934,6 +43206,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -39995,6 +43295,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -40093,6 +43397,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -40161,6 +43480,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -40262,6 +43585,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -40323,6 +43661,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -40433,6 +43775,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -40501,6 +43871,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -40614,6 +43988,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -40675,6 +44077,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -40773,6 +44179,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -40841,6 +44262,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -40942,6 +44367,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -41001,6 +44441,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41107,6 +44551,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
@@ -41168,6 +44640,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -41279,6 +44755,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -41338,6 +44842,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -41432,6 +44940,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
@@ -41493,6 +45016,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -41591,6 +45118,21 @@ store_1x1:
 	JNE    row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
@@ -42257,6 +45799,10 @@ relay_2x8_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -42358,6 +45904,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_dot_vs_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·map_dot_vs_f16_int64_avx2(SB), NOSPLIT, $72-8
@@ -42405,6 +45979,10 @@ TEXT ·map_dot_vs_f16_int64_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -42493,6 +46071,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func map_dot_vv_go_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -43050,6 +46643,10 @@ relay_2x8_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -43137,6 +46734,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
 
 // func sum_dlhs_copy_lhs_vv_mean_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -43599,10 +47211,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43641,14 +47249,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -45052,10 +48652,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45086,14 +48682,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 15(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -46062,6 +49650,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -46119,6 +49711,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -46168,6 +49775,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -46213,6 +49824,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -46484,6 +50109,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R13, BX
@@ -46573,6 +50202,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -46623,6 +50281,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R13, BX
@@ -46693,6 +50355,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -46991,6 +50680,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -47077,6 +50770,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -47139,6 +50847,10 @@ TEXT ·map_drhs_add_vs_sum_f16_int64_avx2(SB), NOSPLIT, $64-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -47216,6 +50928,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R12)(CX*8), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_dlhs_add_sv_mean_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·sum_dlhs_add_sv_mean_f16_int64_avx2(SB), NOSPLIT, $120-8
@@ -47274,6 +51001,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -47371,6 +51102,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -47455,6 +51201,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -47571,6 +51321,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -47673,6 +51451,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -47781,6 +51563,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -47831,6 +51648,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -47916,6 +51737,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -48273,6 +52127,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -48378,6 +52236,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -48428,6 +52315,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -48512,6 +52403,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -48864,6 +52782,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -49047,6 +52969,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -49131,6 +53108,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -49187,6 +53168,15 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -49251,6 +53241,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -49290,6 +53284,14 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -49340,6 +53342,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -49371,6 +53377,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -49590,6 +53604,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -49681,6 +53699,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -49749,6 +53782,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -49793,6 +53830,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -49811,6 +53857,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -49842,6 +53892,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -49856,6 +53914,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -49880,6 +53942,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -49981,6 +54051,10 @@ TEXT ·map_drhs_sub_vs_sum_f16_int64_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -50063,6 +54137,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R12)(CX*8), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_drhs_sub_vv_mean_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·sum_drhs_sub_vv_mean_f16_int64_avx2(SB), NOSPLIT, $56-8
@@ -50132,6 +54221,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50207,6 +54300,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -50270,6 +54372,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50324,6 +54430,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -50373,6 +54487,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50416,6 +54534,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -50665,6 +54791,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -50771,6 +54901,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -50857,6 +55002,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -50918,6 +55067,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -50967,6 +55131,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -51014,6 +55182,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -51276,6 +55458,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -51397,6 +55583,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -51499,6 +55713,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -51607,6 +55825,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -51657,6 +55910,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -51742,6 +55999,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -52099,6 +56389,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -52215,6 +56509,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -52265,6 +56594,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -52354,6 +56687,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -52717,6 +57083,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -52822,6 +57192,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -52872,6 +57271,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -52956,6 +57359,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -53308,6 +57738,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -53491,6 +57925,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -53591,6 +58080,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -53783,6 +58276,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -53885,6 +58433,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -53998,6 +58550,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -54048,6 +58629,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -54136,6 +58721,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -54491,6 +59103,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54577,6 +59193,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -54640,6 +59272,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54704,6 +59340,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -54753,6 +59403,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54806,6 +59460,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -55094,6 +59762,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -55172,6 +59844,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -55235,6 +59916,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -55296,6 +59981,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -55345,6 +60038,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -55397,6 +60094,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -55671,6 +60376,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -55796,6 +60505,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -55889,6 +60626,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -55965,6 +60706,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -56014,6 +60777,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -56074,6 +60841,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -56372,6 +61160,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -56445,6 +61237,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -56494,6 +61302,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -56553,6 +61365,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -56846,6 +61673,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -56991,6 +61822,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -57093,6 +61966,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -57205,6 +62082,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -57255,6 +62167,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -57342,6 +62258,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -57702,6 +62651,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -57814,6 +62767,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -57864,6 +62852,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -57951,6 +62943,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -58311,6 +63336,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -58420,6 +63449,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -58470,6 +63528,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -58556,6 +63618,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -58911,6 +64000,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -59099,6 +64192,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -59196,6 +64344,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59315,6 +64467,29 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -59378,6 +64553,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59458,6 +64637,26 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -59507,6 +64706,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -59568,6 +64771,26 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -59853,6 +65076,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -59967,6 +65194,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -60053,6 +65308,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -60193,6 +65452,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -60290,6 +65577,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60401,6 +65692,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -60464,6 +65772,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60541,6 +65853,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -60590,6 +65917,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60650,6 +65981,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -60934,6 +66280,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61040,6 +66390,29 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -61058,6 +66431,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61129,6 +66506,26 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -61143,6 +66540,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -61197,6 +66598,26 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -61371,6 +66792,10 @@ TEXT ·map_drhs_div_vs_sum_f16_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -61502,6 +66927,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_drhs_div_sv_sum_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·map_drhs_div_sv_sum_f16_int64_avx2(SB), NOSPLIT, $32-8
@@ -61562,6 +67015,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61660,6 +67117,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -61678,6 +67152,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61746,6 +67224,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -61760,6 +67253,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61813,6 +67310,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -61975,6 +67487,10 @@ TEXT ·map_dlhs_div_sv_sum_f16_int64_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -62080,6 +67596,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func sum_dlhs_div_vv_mean_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·sum_dlhs_div_vv_mean_f16_int64_avx2(SB), NOSPLIT, $72-8
@@ -62155,6 +67699,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -62249,6 +67797,22 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -62312,6 +67876,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -62380,6 +67948,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -62429,6 +68011,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -62484,6 +68070,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -62782,6 +68382,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -62920,6 +68524,30 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -62983,6 +68611,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -63078,6 +68710,27 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -63127,6 +68780,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -63201,6 +68858,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -63528,6 +69206,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -63614,6 +69296,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -63677,6 +69368,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -63742,6 +69437,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -63791,6 +69494,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -63845,6 +69552,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -64122,6 +69837,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64251,6 +69970,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -64344,6 +70091,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -64500,6 +70251,35 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -64604,6 +70384,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -64734,6 +70518,23 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -64797,6 +70598,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -64889,6 +70694,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -64938,6 +70758,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -65011,6 +70835,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -65331,6 +71170,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -65407,6 +71250,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -65456,6 +71321,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -65516,6 +71385,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -65820,6 +71710,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -65923,6 +71817,34 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -65972,6 +71894,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -66051,6 +71977,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -66385,6 +72338,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -66458,6 +72415,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -66507,6 +72480,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -66566,6 +72543,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -66859,6 +72851,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -67004,6 +73000,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -67101,6 +73139,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -67273,6 +73315,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -67372,6 +73456,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -67472,6 +73560,28 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -67521,6 +73631,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -67599,6 +73713,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -67939,6 +74074,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68055,6 +74194,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68105,6 +74279,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68194,6 +74372,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -68557,6 +74768,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68681,6 +74896,41 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68731,6 +74981,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -68824,6 +75078,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -69193,6 +75480,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -69306,6 +75597,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -69356,6 +75676,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -69444,6 +75768,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -69802,6 +76153,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -69994,6 +76349,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -70094,6 +76504,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -70296,6 +76710,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -70398,6 +76867,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -70519,6 +76992,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -70569,6 +77071,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -70661,6 +77167,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -71809,6 +78342,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -71880,6 +78417,15 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -71943,6 +78489,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72001,6 +78551,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -72050,6 +78608,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72101,6 +78663,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -72940,6 +79510,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -73049,6 +79623,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -73142,6 +79731,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -73211,6 +79804,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -73260,6 +79862,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -73318,6 +79924,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -74059,6 +80674,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       64(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -74180,6 +80799,22 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  80(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  72(SP), BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -74296,6 +80931,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -74453,6 +81092,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -74503,6 +81171,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -74653,6 +81325,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -75157,6 +81858,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -75314,6 +82019,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -75364,6 +82098,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -75514,6 +82252,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -76018,6 +82785,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       72(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -76162,6 +82933,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  104(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_2:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -76212,6 +82999,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       72(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -76351,6 +83142,22 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  104(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_2:
+	PREFETCHT1 (BX)(R8*2)
+	ADDQ       $0x20, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*2)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -76815,6 +83622,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -77003,6 +83814,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*2)
+	ADDQ       $0x20, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*2)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -77282,6 +84109,10 @@ edge_8x8:
 	MOVQ       (DI)(CX*8), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_8x8
+
+near_8x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -77330,6 +84161,15 @@ edge_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_8x8
+
 tile1:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
@@ -77346,6 +84186,10 @@ edge_4x8:
 	MOVQ       (DI)(CX*8), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_4x8
+
+near_4x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -77377,6 +84221,14 @@ edge_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 tile2:
 	// Width 8 to 16.
 	MOVQ 56(AX), SI
@@ -77393,6 +84245,10 @@ edge_2x8:
 	MOVQ       (DI)(CX*8), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_2x8
+
+near_2x8:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -77415,6 +84271,14 @@ edge_2x8:
 	JLT        edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 tile3:
 	// Width 4 to 8.
@@ -77540,6 +84404,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -77593,6 +84461,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -77607,6 +84483,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -77645,6 +84525,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -77787,6 +84675,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77866,6 +84758,20 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -77881,6 +84787,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77937,6 +84847,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -78112,6 +85036,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -78178,6 +85106,14 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -78192,6 +85128,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -78237,6 +85177,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -78395,6 +85343,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -78500,6 +85452,21 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -78515,6 +85482,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -78585,6 +85556,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 14(BX)(SI*2)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -79311,6 +86297,10 @@ relay_2x8_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -79402,6 +86392,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1
+
 // func map_scaled_dot_biased_gsgo_f16_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·map_scaled_dot_biased_gsgo_f16_int64_avx2(SB), NOSPLIT, $88-8
@@ -79456,6 +86461,10 @@ TEXT ·map_scaled_dot_biased_gsgo_f16_int64_avx2(SB), NOSPLIT, $88-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -79558,3 +86567,19 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*2)
+	ADDQ       $0x20, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*2)
+	JMP        near_1x1

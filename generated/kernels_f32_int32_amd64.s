@@ -2675,10 +2675,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2706,14 +2702,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -7274,10 +7262,6 @@ row_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7306,14 +7290,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -7571,6 +7547,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7626,6 +7606,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -7655,6 +7644,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7692,6 +7685,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -11886,10 +11887,6 @@ row_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11918,14 +11915,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -12183,6 +12172,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12238,6 +12231,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -12267,6 +12269,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12304,6 +12310,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -12600,6 +12614,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12639,6 +12657,17 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -12666,6 +12695,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12695,6 +12728,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -12716,6 +12758,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12739,6 +12785,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -12981,6 +13035,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13031,6 +13089,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -13059,6 +13126,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13093,6 +13164,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -13368,6 +13447,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13406,6 +13489,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -13423,6 +13517,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13451,6 +13549,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -13464,6 +13571,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -13486,6 +13597,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -13665,6 +13784,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13737,6 +13860,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -13800,6 +13943,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13852,6 +13999,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -13901,6 +14064,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13942,6 +14109,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -14367,6 +14548,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14427,6 +14612,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -14491,6 +14687,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14537,6 +14737,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -14587,6 +14796,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14626,6 +14839,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -15044,6 +15265,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15130,6 +15355,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -15172,6 +15417,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15230,6 +15479,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -15262,6 +15527,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -15305,6 +15574,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -15660,6 +15943,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15730,6 +16017,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -15759,6 +16062,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15808,6 +16115,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -16163,6 +16484,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16238,6 +16563,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -16280,6 +16616,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16333,6 +16673,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -16365,6 +16714,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -16406,6 +16759,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -16756,6 +17117,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -16821,6 +17186,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -16850,6 +17224,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -16897,6 +17275,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -17247,6 +17633,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17333,6 +17723,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -17375,6 +17785,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17433,6 +17847,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -17465,6 +17895,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -17508,6 +17942,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -17863,6 +18311,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -17933,6 +18385,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -17962,6 +18430,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18011,6 +18483,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -18366,6 +18852,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18441,6 +18931,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -18483,6 +18984,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18536,6 +19041,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -18568,6 +19082,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18609,6 +19127,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -18959,6 +19485,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -19024,6 +19554,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -19053,6 +19592,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -19100,6 +19643,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -19448,6 +19999,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19516,6 +20071,26 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -19543,6 +20118,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19591,6 +20170,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -19612,6 +20207,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -19649,6 +20248,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -19942,6 +20555,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20007,6 +20624,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -20035,6 +20668,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20081,6 +20718,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -20420,6 +21071,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20477,6 +21132,17 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -20504,6 +21170,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20547,6 +21217,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -20568,6 +21247,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20603,6 +21286,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -20891,6 +21582,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -20951,6 +21646,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -20979,6 +21683,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -21023,6 +21731,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -21344,6 +22060,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21403,6 +22123,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -21420,6 +22160,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21463,6 +22207,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -21476,6 +22236,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -21510,6 +22274,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -21722,6 +22500,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -21770,6 +22552,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -21787,6 +22580,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -21825,6 +22622,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -21838,6 +22644,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -21870,6 +22680,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -22094,6 +22912,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22166,6 +22988,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -22229,6 +23071,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22281,6 +23127,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -22330,6 +23192,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22371,6 +23237,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -22796,6 +23676,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22865,6 +23749,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -22928,6 +23823,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22979,6 +23878,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -23028,6 +23936,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23069,6 +23981,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -23490,6 +24410,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23550,6 +24474,18 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -23614,6 +24550,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23660,6 +24600,16 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -23710,6 +24660,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23749,6 +24703,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -24167,6 +25130,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24253,6 +25220,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -24295,6 +25282,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24353,6 +25344,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -24385,6 +25392,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24428,6 +25439,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -24783,6 +25808,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24853,6 +25882,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -24882,6 +25927,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -24931,6 +25980,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -25286,6 +26349,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25369,6 +26436,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -25411,6 +26489,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25468,6 +26550,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -25500,6 +26591,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25543,6 +26638,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -25894,6 +26997,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -25963,6 +27070,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -25992,6 +27108,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26041,6 +27161,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -26392,6 +27520,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26467,6 +27599,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -26509,6 +27653,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26562,6 +27710,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -26594,6 +27752,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26635,6 +27797,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -26985,6 +28156,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27050,6 +28225,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -27079,6 +28264,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27126,6 +28315,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -27476,6 +28674,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27562,6 +28764,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -27604,6 +28826,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27662,6 +28888,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -27694,6 +28936,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27737,6 +28983,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -28092,6 +29352,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28162,6 +29426,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -28191,6 +29471,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28240,6 +29524,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -28595,6 +29893,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28678,6 +29980,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -28720,6 +30033,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28777,6 +30094,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -28809,6 +30135,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28852,6 +30182,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -29203,6 +30541,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29272,6 +30614,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -29301,6 +30652,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29350,6 +30705,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -29701,6 +31064,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29776,6 +31143,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -29818,6 +31197,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29871,6 +31254,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -29903,6 +31296,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29944,6 +31341,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -30294,6 +31700,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30359,6 +31769,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -30388,6 +31808,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30435,6 +31859,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -30783,6 +32216,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30851,6 +32288,26 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -30878,6 +32335,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30926,6 +32387,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -30947,6 +32424,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -30984,6 +32465,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -31277,6 +32772,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31342,6 +32841,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -31370,6 +32885,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -31416,6 +32935,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -31755,6 +33288,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31820,6 +33357,17 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -31847,6 +33395,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31894,6 +33446,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -31915,6 +33476,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -31952,6 +33517,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -32241,6 +33814,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -32305,6 +33882,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -32333,6 +33919,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -32379,6 +33969,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -32714,6 +34312,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32771,6 +34373,18 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -32798,6 +34412,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32841,6 +34459,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -32862,6 +34490,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -32897,6 +34529,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -33185,6 +34826,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -33245,6 +34890,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -33273,6 +34928,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -33317,6 +34976,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -33638,6 +35306,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33697,6 +35369,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -33714,6 +35406,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33757,6 +35453,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -33770,6 +35482,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -33804,6 +35520,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -34016,6 +35746,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -34072,6 +35806,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -34089,6 +35834,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -34131,6 +35880,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -34144,6 +35902,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -34178,6 +35940,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -34386,6 +36156,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -34434,6 +36208,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -34451,6 +36237,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -34489,6 +36279,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -34502,6 +36302,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -34534,6 +36338,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -34758,6 +36571,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -34822,6 +36639,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -34885,6 +36722,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -34932,6 +36773,22 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -34982,6 +36839,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -35021,6 +36882,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -37845,10 +39720,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37886,14 +39757,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -41184,10 +43047,6 @@ start_1x8:
 	VMOVUPS Y0, Y1
 
 edge_1x8:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x8
-
-near_1x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41217,14 +43076,6 @@ next_1x8:
 	JNE  row_1x8
 	VZEROUPPER
 	RET
-
-relay_1x8:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x8
 
 bypass_1x8:
 	VMOVNTPS Y1, (R8)
@@ -42182,6 +44033,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42268,6 +44123,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -42310,6 +44185,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42368,6 +44247,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -42400,6 +44295,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42443,6 +44342,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -42798,6 +44711,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42868,6 +44785,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -42897,6 +44830,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42946,6 +44883,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -43301,6 +45252,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43376,6 +45331,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -43418,6 +45384,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43471,6 +45441,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -43503,6 +45482,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43544,6 +45527,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -43894,6 +45885,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -43959,6 +45954,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -43988,6 +45992,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -44035,6 +46043,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -44385,6 +46401,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44471,6 +46491,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -44513,6 +46553,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44571,6 +46615,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -44603,6 +46663,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44646,6 +46710,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -45001,6 +47079,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45071,6 +47153,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -45100,6 +47198,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -45149,6 +47251,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -45504,6 +47620,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45579,6 +47699,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -45621,6 +47752,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45674,6 +47809,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -45706,6 +47850,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45747,6 +47895,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -46097,6 +48253,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -46162,6 +48322,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -46191,6 +48360,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -46238,6 +48411,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -46586,6 +48767,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46654,6 +48839,26 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -46681,6 +48886,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46729,6 +48938,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -46750,6 +48975,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46787,6 +49016,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -47080,6 +49323,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47145,6 +49392,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -47173,6 +49436,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47219,6 +49486,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -47558,6 +49839,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -47615,6 +49900,17 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -47642,6 +49938,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -47685,6 +49985,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -47706,6 +50015,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -47741,6 +50054,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -48029,6 +50350,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48089,6 +50414,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -48117,6 +50451,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48161,6 +50499,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -48482,6 +50828,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48541,6 +50891,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -48558,6 +50928,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48601,6 +50975,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -48614,6 +51004,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -48648,6 +51042,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -48860,6 +51268,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -48908,6 +51320,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -48925,6 +51348,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -48963,6 +51390,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -48976,6 +51412,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -49008,6 +51448,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -49232,6 +51680,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49304,6 +51756,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -49367,6 +51839,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49419,6 +51895,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -49468,6 +51960,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49509,6 +52005,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -49934,6 +52444,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50003,6 +52517,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -50066,6 +52591,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50117,6 +52646,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -50166,6 +52704,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50207,6 +52749,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -50628,6 +53178,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50688,6 +53242,18 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -50752,6 +53318,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50798,6 +53368,16 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -50848,6 +53428,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50887,6 +53471,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -51305,6 +53898,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51391,6 +53988,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -51433,6 +54050,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51491,6 +54112,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -51523,6 +54160,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -51566,6 +54207,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -51921,6 +54576,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -51991,6 +54650,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -52020,6 +54695,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52069,6 +54748,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -52424,6 +55117,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52507,6 +55204,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -52549,6 +55257,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52606,6 +55318,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -52638,6 +55359,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52681,6 +55406,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -53032,6 +55765,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -53101,6 +55838,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -53130,6 +55876,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -53179,6 +55929,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -53530,6 +56288,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53605,6 +56367,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -53647,6 +56421,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53700,6 +56478,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -53732,6 +56520,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53773,6 +56565,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -54123,6 +56924,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54188,6 +56993,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -54217,6 +57032,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54264,6 +57083,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -54614,6 +57442,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54700,6 +57532,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -54742,6 +57594,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54800,6 +57656,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -54832,6 +57704,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -54875,6 +57751,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -55230,6 +58120,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55300,6 +58194,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -55329,6 +58239,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -55378,6 +58292,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -55733,6 +58661,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -55816,6 +58748,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -55858,6 +58801,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -55915,6 +58862,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -55947,6 +58903,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -55990,6 +58950,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -56341,6 +59309,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -56410,6 +59382,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -56439,6 +59420,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -56488,6 +59473,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -56839,6 +59832,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -56914,6 +59911,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -56956,6 +59965,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -57009,6 +60022,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -57041,6 +60064,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -57082,6 +60109,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -57432,6 +60468,10 @@ row_4x8:
 	VXORPS  X10, X10, X10
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -57497,6 +60537,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -57526,6 +60576,10 @@ row_2x8:
 	VXORPS  X6, X6, X6
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -57573,6 +60627,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -57921,6 +60984,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -57989,6 +61056,26 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -58016,6 +61103,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58064,6 +61155,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -58085,6 +61192,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -58122,6 +61233,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -58415,6 +61540,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58480,6 +61609,22 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -58508,6 +61653,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -58554,6 +61703,20 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -58893,6 +62056,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -58958,6 +62125,17 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -58985,6 +62163,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59032,6 +62214,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -59053,6 +62244,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59090,6 +62285,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -59379,6 +62582,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -59443,6 +62650,15 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -59471,6 +62687,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -59517,6 +62737,14 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -59852,6 +63080,10 @@ row_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59909,6 +63141,18 @@ store_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -59936,6 +63180,10 @@ row_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -59979,6 +63227,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -60000,6 +63258,10 @@ row_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -60035,6 +63297,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y1
@@ -60323,6 +63594,10 @@ row_4x8:
 	VXORPS  X9, X9, X9
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60383,6 +63658,16 @@ store_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -60411,6 +63696,10 @@ row_2x8:
 	VXORPS  X5, X5, X5
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -60455,6 +63744,15 @@ store_2x8:
 	JNE     row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	VBROADCASTSS 80(AX), Y2
@@ -60776,6 +64074,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60835,6 +64137,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -60852,6 +64174,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60895,6 +64221,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -60908,6 +64250,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60942,6 +64288,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -61154,6 +64514,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61210,6 +64574,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -61227,6 +64602,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61269,6 +64648,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -61282,6 +64670,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61316,6 +64708,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -61524,6 +64924,10 @@ tile0:
 	SUBQ $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61572,6 +64976,18 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -61589,6 +65005,10 @@ tile1:
 	SUBQ $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61627,6 +65047,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -61640,6 +65070,10 @@ tile2:
 	SUBQ $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -61672,6 +65106,15 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y0, (DI)
@@ -61878,6 +65321,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -61981,6 +65428,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -62072,6 +65547,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62164,6 +65643,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -62242,6 +65736,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62345,6 +65843,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -62414,6 +65940,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -62521,6 +66051,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -62582,6 +66140,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -62674,6 +66236,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -62742,6 +66319,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -62837,6 +66418,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -62898,6 +66494,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63002,6 +66602,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -63070,6 +66698,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63177,6 +66809,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -63238,6 +66898,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63330,6 +66994,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -63398,6 +67077,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63493,6 +67176,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -63552,6 +67250,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63652,6 +67354,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
@@ -63713,6 +67443,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -63818,6 +67552,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
 	VXORPS       X3, X3, X3
@@ -63877,6 +67639,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -63965,6 +67731,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSS 80(AX), Y1
 	JMP          store_1x1
@@ -64026,6 +67807,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -64118,6 +67903,21 @@ store_1x1:
 	JNE    row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	VBROADCASTSS 80(AX), Y2
@@ -65051,6 +68851,10 @@ relay_2x8_by2_aligned:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -65146,6 +68950,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func map_dot_vs_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_dot_vs_f32_int32_avx2(SB), NOSPLIT, $72-8
@@ -65193,6 +69025,10 @@ TEXT ·map_dot_vs_f32_int32_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -65275,6 +69111,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
 
 // func map_dot_vv_go_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -66027,6 +69878,10 @@ relay_2x8_by2_aligned:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -66109,6 +69964,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $56-8
@@ -66154,16 +70024,183 @@ from1:
 	JMP  tile1
 
 from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         (SP), R11
+	VBROADCASTSS (R10), Y9
+	VPCMPEQD     (R9), Y9, Y10
+	VANDPS       (R11), Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VPCMPEQD     32(R9), Y9, Y10
+	VANDPS       32(R11), Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VPCMPEQD     64(R9), Y9, Y10
+	VANDPS       64(R11), Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VPCMPEQD     96(R9), Y9, Y10
+	VANDPS       96(R11), Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VPCMPEQD     128(R9), Y9, Y10
+	VANDPS       128(R11), Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VPCMPEQD     160(R9), Y9, Y10
+	VANDPS       160(R11), Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VPCMPEQD     192(R9), Y9, Y10
+	VANDPS       192(R11), Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VPCMPEQD     (R9)(SI*4), Y9, Y10
+	VANDPS       (R11)(SI*4), Y10, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         200(AX), R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -66183,6 +70220,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -66237,6 +70278,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -66268,7 +70325,7 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -66286,6 +70343,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -66330,6 +70391,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 empty_2x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_2x8
@@ -66355,7 +70430,7 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile2:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -66432,7 +70507,7 @@ average_1x8:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x8
 
-tile3:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -66523,7 +70598,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -66614,7 +70689,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -66775,6 +70850,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R13, BX
@@ -66862,6 +70941,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -66912,6 +71022,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R13, BX
@@ -66980,6 +71094,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -67489,6 +71630,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -67571,6 +71716,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -67633,6 +71793,10 @@ TEXT ·map_drhs_add_vs_sum_f32_int32_avx2(SB), NOSPLIT, $64-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -67706,6 +71870,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func sum_dlhs_add_sv_max_gsg_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_add_sv_max_gsg_f32_int32_avx2(SB), NOSPLIT, $120-8
@@ -67768,6 +71947,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -67878,6 +72061,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -67991,6 +72202,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -68094,6 +72309,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68144,6 +72397,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -68225,6 +72482,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -68827,6 +73117,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -68925,6 +73219,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -68975,6 +73300,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -69054,6 +73383,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -69639,6 +73995,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -69811,6 +74171,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -69902,6 +74317,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -69960,6 +74379,17 @@ next_8x8:
 	JNE  row_8x8
 	VZEROUPPER
 	RET
+
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
 
 empty_8x8:
 	TESTB        $0x01, 64(AX)
@@ -70024,6 +74454,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -70064,6 +74498,15 @@ next_4x8:
 	JNE  row_4x8
 	VZEROUPPER
 	RET
+
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
 
 empty_4x8:
 	TESTB        $0x01, 64(AX)
@@ -70114,6 +74557,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -70145,6 +74592,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -70501,6 +74956,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -70591,6 +75050,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -70666,6 +75140,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -70712,6 +75190,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -70730,6 +75219,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -70762,6 +75255,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -70776,6 +75278,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -70800,6 +75306,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -70957,6 +75471,10 @@ TEXT ·map_drhs_sub_vs_sum_f32_int32_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -71038,6 +75556,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func sum_drhs_sub_vv_mean_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_drhs_sub_vv_mean_f32_int32_avx2(SB), NOSPLIT, $56-8
@@ -71114,6 +75647,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -71183,6 +75720,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -71246,6 +75794,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -71297,6 +75849,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -71346,6 +75907,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -71387,6 +75952,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -71795,6 +76368,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -71896,6 +76473,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -71963,16 +76555,199 @@ from1:
 	JMP  tile1
 
 from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_8000000080000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+row_8x8:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x8
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x8
+
+start_8x8:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         (SP), R11
+	VBROADCASTSS (R10), Y9
+	VPCMPEQD     (R9), Y9, Y10
+	VMOVUPS      (R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y1, Y1
+	VPCMPEQD     32(R9), Y9, Y10
+	VMOVUPS      32(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VPCMPEQD     64(R9), Y9, Y10
+	VMOVUPS      64(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y3, Y3
+	VPCMPEQD     96(R9), Y9, Y10
+	VMOVUPS      96(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+	VPCMPEQD     128(R9), Y9, Y10
+	VMOVUPS      128(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y5, Y5
+	VPCMPEQD     160(R9), Y9, Y10
+	VMOVUPS      160(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y6, Y6
+	VPCMPEQD     192(R9), Y9, Y10
+	VMOVUPS      192(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y7, Y7
+	VPCMPEQD     (R9)(SI*4), Y9, Y10
+	VMOVUPS      (R11)(SI*4), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         200(AX), R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x8
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x8
+
+store_8x8:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+empty_8x8:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x8
+	VBROADCASTSS 80(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x8
+
+modes_8x8:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SSQ   BX, X1, X1
+	VBROADCASTSS X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x8
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*4), Y8
+	JMP          edge_8x8
+
+average_8x8:
+	VDIVPS 24(SP), Y1, Y1
+	VDIVPS 24(SP), Y2, Y2
+	VDIVPS 24(SP), Y3, Y3
+	VDIVPS 24(SP), Y4, Y4
+	VDIVPS 24(SP), Y5, Y5
+	VDIVPS 24(SP), Y6, Y6
+	VDIVPS 24(SP), Y7, Y7
+	VDIVPS 24(SP), Y8, Y8
+	JMP    store_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -71992,6 +76767,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72054,6 +76833,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -72085,7 +76880,7 @@ average_4x8:
 	VDIVPS 24(SP), Y4, Y4
 	JMP    store_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72103,6 +76898,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -72151,6 +76950,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 empty_2x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_2x8
@@ -72176,7 +76989,7 @@ average_2x8:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x8
 
-tile2:
+tile3:
 	// Width 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -72255,7 +77068,7 @@ average_1x8:
 	VDIVPS 24(SP), Y1, Y1
 	JMP    store_1x8
 
-tile3:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72348,7 +77161,7 @@ average_2x4:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile4:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -72441,7 +77254,7 @@ average_2x2:
 	VDIVPS 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile5:
+tile6:
 	// Width 1.
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
@@ -72581,6 +77394,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -72701,6 +77518,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -72813,6 +77658,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -72916,6 +77765,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -72966,6 +77853,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -73047,6 +77938,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -73649,6 +78573,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73760,6 +78688,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -73810,6 +78776,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -73895,6 +78865,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -74509,6 +79512,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -74611,6 +79618,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -74661,6 +79699,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -74742,6 +79784,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -75328,6 +80397,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -75500,6 +80573,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -75600,6 +80728,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -75785,6 +80917,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -75897,6 +81084,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -76003,6 +81194,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -76053,6 +81275,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -76136,6 +81362,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -76737,6 +81990,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76811,6 +82068,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -76874,6 +82151,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -76932,6 +82213,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -76981,6 +82278,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77030,6 +82331,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -77500,6 +82815,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77571,6 +82890,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -77634,6 +82964,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77691,6 +83025,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -77740,6 +83083,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77789,6 +83136,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -78237,6 +83592,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -78352,6 +83711,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -78455,6 +83842,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -78529,6 +83920,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -78578,6 +83993,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -78636,6 +84055,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -79134,6 +84574,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -79203,6 +84647,23 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -79252,6 +84713,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -79308,6 +84773,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -79789,6 +85269,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -79928,6 +85412,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -80040,6 +85566,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -80147,6 +85677,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -80197,6 +85765,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -80280,6 +85852,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -80888,6 +86493,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -80995,6 +86604,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -81045,6 +86692,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -81128,6 +86779,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -81736,6 +87420,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -81838,6 +87526,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -81888,6 +87607,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -81969,6 +87692,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -82560,6 +88310,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -82741,6 +88495,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -82845,6 +88654,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -82970,6 +88783,35 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -83033,6 +88875,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83116,6 +88962,29 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -83165,6 +89034,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -83226,6 +89099,26 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -83697,6 +89590,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -83805,6 +89702,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -83891,6 +89816,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -84028,6 +89957,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -84132,6 +90089,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -84246,6 +90207,27 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -84309,6 +90291,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -84387,6 +90373,23 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -84436,6 +90439,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -84495,6 +90502,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -84970,6 +90992,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -85082,6 +91108,35 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85100,6 +91155,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -85174,6 +91233,29 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85188,6 +91270,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -85242,6 +91328,26 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -85521,6 +91627,10 @@ TEXT ·map_drhs_div_vs_sum_f32_int32_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000080000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -85649,6 +91759,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func map_drhs_div_sv_sum_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_drhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $32-8
@@ -85716,6 +91854,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -85817,6 +91959,27 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 bypass_8x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85835,6 +91998,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -85904,6 +92071,23 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -85918,6 +92102,10 @@ tile2:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -85970,6 +92158,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -86235,6 +92438,10 @@ TEXT ·map_dlhs_div_sv_sum_f32_int32_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -86334,6 +92541,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func sum_dlhs_div_vv_mean_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_div_vv_mean_f32_int32_avx2(SB), NOSPLIT, $72-8
@@ -86416,6 +92651,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -86498,6 +92737,26 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -86561,6 +92820,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -86623,6 +92886,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -86672,6 +92951,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -86723,6 +93006,20 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -87206,6 +93503,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -87342,6 +93643,36 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -87405,6 +93736,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -87499,6 +93834,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -87548,6 +93907,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -87620,6 +93983,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -88164,6 +94548,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88243,6 +94631,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -88306,6 +94705,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88367,6 +94770,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -88416,6 +94828,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88467,6 +94883,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -88921,6 +95345,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -89040,6 +95468,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -89133,6 +95589,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -89282,6 +95742,35 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -89393,6 +95882,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89518,6 +96011,27 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -89581,6 +96095,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89670,6 +96188,23 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -89719,6 +96254,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89789,6 +96328,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -90327,6 +96881,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -90401,6 +96959,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -90450,6 +97032,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -90508,6 +97094,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -91012,6 +97619,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -91118,6 +97729,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -91167,6 +97809,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -91246,6 +97892,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -91812,6 +98485,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -91885,6 +98562,23 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -91934,6 +98628,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -91992,6 +98690,21 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -92474,6 +99187,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -92613,6 +99330,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -92710,6 +99469,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -92879,6 +99642,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -92988,6 +99793,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -93089,6 +99898,30 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -93138,6 +99971,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -93215,6 +100052,27 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -93785,6 +100643,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -93900,6 +100762,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -93950,6 +100850,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -94037,6 +100941,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -94652,6 +101589,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -94775,6 +101716,44 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -94825,6 +101804,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -94916,6 +101899,39 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -95543,6 +102559,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -95653,6 +102673,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -95703,6 +102754,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -95788,6 +102843,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -96386,6 +103468,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -96571,6 +103657,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -96671,6 +103812,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -96866,6 +104011,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -96978,6 +104178,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -97096,6 +104300,37 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -97146,6 +104381,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -97235,6 +104474,33 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -98861,6 +106127,10 @@ start_8x8:
 	VMOVAPS Y1, Y8
 
 edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -98925,6 +106195,17 @@ next_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 empty_8x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x8
@@ -98988,6 +106269,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -99042,6 +106327,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -99091,6 +106385,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -99139,6 +106437,14 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -100326,6 +107632,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -100428,6 +107738,21 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -100532,6 +107857,10 @@ start_4x8:
 	VMOVAPS Y1, Y4
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -100597,6 +107926,16 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -100646,6 +107985,10 @@ start_2x8:
 	VMOVAPS Y1, Y2
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -100701,6 +108044,15 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -101815,6 +109167,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       64(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -101929,6 +109285,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  80(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  72(SP), BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -102056,6 +109428,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -102202,6 +109578,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -102252,6 +109657,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -102393,6 +109802,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -103256,6 +110694,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -103402,6 +110844,35 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -103452,6 +110923,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -103593,6 +111068,35 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_3:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x8_4:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -104456,6 +111960,10 @@ start_4x8:
 	VMOVAPS Y2, Y5
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ       72(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -104592,6 +112100,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ  104(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_4x8
+
 empty_4x8:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x8
@@ -104642,6 +112166,10 @@ start_2x8:
 	VMOVAPS Y2, Y3
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ       72(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -104773,6 +112301,22 @@ next_2x8:
 	JNE  row_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ  104(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x8_2:
+	PREFETCHT1 (BX)(R8*4)
+	ADDQ       $0x10, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x8_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*4)
+	JMP        near_2x8
 
 empty_2x8:
 	TESTB        $0x01, 64(AX)
@@ -105565,6 +113109,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -105741,6 +113289,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*4)
+	ADDQ       $0x10, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*4)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -106541,6 +114105,10 @@ edge_8x8:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_8x8
+
+near_8x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -106583,6 +114151,17 @@ edge_8x8:
 	VZEROUPPER
 	RET
 
+relay_8x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
 tile1:
 	// Width 24 to 32.
 	MOVQ 56(AX), SI
@@ -106600,6 +114179,10 @@ edge_4x8:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_4x8
+
+near_4x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -106628,6 +114211,15 @@ edge_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 tile2:
 	// Width 8 to 16.
 	MOVQ 56(AX), SI
@@ -106644,6 +114236,10 @@ edge_2x8:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_2x8
+
+near_2x8:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -106664,6 +114260,14 @@ edge_2x8:
 	JLT        edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 tile3:
 	// Width 8.
@@ -106847,22 +114451,137 @@ from1:
 	JMP  tile1
 
 from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x8
+
+near_8x8:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   28(BX)(SI*4)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	VBROADCASTSS (R10), Y9
+	VMOVUPS      (R9), Y10
+	VADDPS       (R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y1
+	VMOVUPS      32(R9), Y10
+	VADDPS       32(R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y2
+	VMOVUPS      64(R9), Y10
+	VADDPS       64(R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y3
+	VMOVUPS      96(R9), Y10
+	VADDPS       96(R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y4
+	VMOVUPS      128(R9), Y10
+	VADDPS       128(R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y5
+	VMOVUPS      160(R9), Y10
+	VADDPS       160(R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y6
+	VMOVUPS      192(R9), Y10
+	VADDPS       192(R8), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y7
+	VMOVUPS      (R9)(SI*4), Y10
+	VADDPS       (R8)(SI*4), Y10, Y10
+	VCMPPS       $0x11, Y10, Y0, Y11
+	VMULPS       Y9, Y10, Y12
+	VBLENDVPS    Y11, Y10, Y12, Y8
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, 96(DI)
+	VMOVUPS      Y5, 128(DI)
+	VMOVUPS      Y6, 160(DI)
+	VMOVUPS      Y7, 192(DI)
+	VMOVUPS      Y8, (DI)(SI*4)
+
+next_8x8:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+relay_8x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_8x8
+
+bypass_8x8:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -106913,6 +114632,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -106920,13 +114648,17 @@ bypass_4x8:
 	VMOVNTPS Y4, (DI)(SI*4)
 	JMP      next_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -106964,12 +114696,20 @@ next_2x8:
 	VZEROUPPER
 	RET
 
+relay_2x8:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
+
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, (DI)(SI*4)
 	JMP      next_2x8
 
-tile2:
+tile3:
 	// Width 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -107009,7 +114749,7 @@ bypass_1x8:
 	VMOVNTPS Y1, (DI)
 	JMP      next_1x8
 
-tile3:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -107051,7 +114791,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -107093,7 +114833,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile6:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -107191,6 +114931,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -107264,6 +115008,22 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -107279,6 +115039,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -107331,6 +115095,20 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -107622,6 +115400,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -107685,6 +115467,15 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -107699,6 +115490,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -107742,6 +115537,14 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y1, (DI)
@@ -107997,6 +115800,10 @@ tile0:
 	SUBQ    $0x08, SI
 
 edge_4x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x8
+
+near_4x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -108096,6 +115903,23 @@ next_4x8:
 	VZEROUPPER
 	RET
 
+relay_4x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_4x8
+
 bypass_4x8:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -108111,6 +115935,10 @@ tile1:
 	SUBQ    $0x08, SI
 
 edge_2x8:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x8
+
+near_2x8:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -108177,6 +116005,21 @@ next_2x8:
 	JLT  edge_2x8
 	VZEROUPPER
 	RET
+
+relay_2x8:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 28(BX)(SI*4)
+	JMP        near_2x8
 
 bypass_2x8:
 	VMOVNTPS Y2, (DI)
@@ -109001,6 +116844,10 @@ relay_2x8_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -109086,6 +116933,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
+
 // func map_scaled_dot_biased_gsgo_f32_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_scaled_dot_biased_gsgo_f32_int32_avx2(SB), NOSPLIT, $88-8
@@ -109140,6 +117002,10 @@ TEXT ·map_scaled_dot_biased_gsgo_f32_int32_avx2(SB), NOSPLIT, $88-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -109235,6 +117101,22 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*4)
+	ADDQ       $0x10, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*4)
+	JMP        near_1x1
 
 // func map_rescale_ss_f32_avx2(args *abi.Args)
 // Requires: AVX
@@ -109516,16 +117398,286 @@ from1:
 	JMP  tile1
 
 from3:
+	CMPQ 32(AX), $0x05
+	JGE  from5
 	CMPQ 32(AX), $0x04
-	JGE  from4
+	JGE  tile4
 	JMP  tile3
 
-from4:
-	CMPQ 32(AX), $0x05
-	JGE  tile5
-	JMP  tile4
+from5:
+	CMPQ 32(AX), $0x06
+	JGE  tile6
+	JMP  tile5
 
 tile0:
+	// Width 56 to 64.
+	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
+	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
+	VMOVUPS all_42b2000042b20000<>+0(SB), Y2
+	VMOVUPS all_4b4000fe4b4000fe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x08, SI
+
+edge_8x8:
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VMOVUPS      (R8), Y12
+	VMOVUPS      (R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y4
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y4
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y4
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y4
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y4
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y4
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y4
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y4, Y4
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y4, Y4
+	VMOVUPS      32(R8), Y12
+	VMOVUPS      32(R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y5
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y5
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y5, Y5
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y5, Y5
+	VMOVUPS      64(R8), Y12
+	VMOVUPS      64(R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y6
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y6
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y6
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y6
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y6
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y6
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y6
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y6, Y6
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y6, Y6
+	VMOVUPS      96(R8), Y12
+	VMOVUPS      96(R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y7
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y7
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y7, Y7
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y7, Y7
+	VMOVUPS      128(R8), Y12
+	VMOVUPS      128(R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y8
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y8
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y8
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y8
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y8
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y8
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y8
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y8, Y8
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y8, Y8
+	VMOVUPS      160(R8), Y12
+	VMOVUPS      160(R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y9
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y9
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y9, Y9
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y9, Y9
+	VMOVUPS      192(R8), Y12
+	VMOVUPS      192(R9), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y10
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y10
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y10, Y10
+	VMOVUPS      (R8)(SI*4), Y12
+	VMOVUPS      (R9)(SI*4), Y13
+	VCMPPS       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPS       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPS       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PS  all_3fb8aa3b3fb8aa3b<>+0(SB), Y13, Y14
+	VSUBPS       Y3, Y14, Y15
+	VFNMADD231PS all_3f3170003f317000<>+0(SB), Y15, Y13
+	VFNMADD231PS all_3805fdf43805fdf4<>+0(SB), Y15, Y13
+	VMOVUPS      all_39500d0139500d01<>+0(SB), Y11
+	VFMADD213PS  all_3ab60b613ab60b61<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3c0888893c088889<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3d2aaaab3d2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3e2aaaab3e2aaaab<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f0000003f000000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VFMADD213PS  all_3f8000003f800000<>+0(SB), Y13, Y11
+	VPSRLD       $0x01, Y14, Y13
+	VPSUBD       Y13, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y11, Y11
+	VPSLLD       $0x17, Y14, Y14
+	VMULPS       Y14, Y11, Y11
+	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x8
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      Y11, (DI)(SI*4)
+
+next_8x8:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x8
+	VZEROUPPER
+	RET
+
+bypass_8x8:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, 96(DI)
+	VMOVNTPS Y8, 128(DI)
+	VMOVNTPS Y9, 160(DI)
+	VMOVNTPS Y10, 192(DI)
+	VMOVNTPS Y11, (DI)(SI*4)
+	JMP      next_8x8
+
+tile1:
 	// Width 24 to 32.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -109677,7 +117829,7 @@ bypass_4x8:
 	VMOVNTPS Y11, (DI)(SI*4)
 	JMP      next_4x8
 
-tile1:
+tile2:
 	// Width 8 to 16.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -109771,7 +117923,7 @@ bypass_2x8:
 	VMOVNTPS Y11, (DI)(SI*4)
 	JMP      next_2x8
 
-tile2:
+tile3:
 	// Width 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -109834,7 +117986,7 @@ bypass_1x8:
 	VMOVNTPS Y11, (DI)
 	JMP      next_1x8
 
-tile3:
+tile4:
 	// Width 4 to 8.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -109919,7 +118071,7 @@ edge_2x4:
 	VZEROUPPER
 	RET
 
-tile4:
+tile5:
 	// Width 2 to 4.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1
@@ -110004,7 +118156,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile5:
+tile6:
 	// Width 1.
 	VMOVUPS all_ff800000ff800000<>+0(SB), Y0
 	VMOVUPS all_c2d20000c2d20000<>+0(SB), Y1

@@ -2670,10 +2670,6 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -2701,14 +2697,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -7120,10 +7108,6 @@ row_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -7152,14 +7136,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -7352,6 +7328,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7407,6 +7387,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -7436,6 +7425,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7473,6 +7466,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -11541,10 +11542,6 @@ row_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -11573,14 +11570,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVL       160(R13)(CX*4), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -11773,6 +11762,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11828,6 +11821,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -11857,6 +11859,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -11894,6 +11900,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -12125,6 +12139,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12164,6 +12182,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -12191,6 +12220,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12220,6 +12253,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -12241,6 +12283,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -12264,6 +12310,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -12456,6 +12510,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12506,6 +12564,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -12534,6 +12601,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12568,6 +12639,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -12782,6 +12861,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12820,6 +12903,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -12837,6 +12931,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12865,6 +12963,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -12878,6 +12985,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -12900,6 +13011,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -13052,6 +13171,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13124,6 +13247,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -13187,6 +13330,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13239,6 +13386,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -13288,6 +13451,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -13329,6 +13496,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -13665,6 +13846,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13725,6 +13910,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -13789,6 +13985,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13835,6 +14035,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -13885,6 +14094,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13924,6 +14137,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -14255,6 +14476,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14341,6 +14566,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -14383,6 +14628,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14441,6 +14690,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -14473,6 +14738,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14516,6 +14785,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -14792,6 +15075,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14862,6 +15149,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -14891,6 +15194,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14940,6 +15247,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -15216,6 +15537,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15291,6 +15616,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -15333,6 +15669,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15386,6 +15726,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -15418,6 +15767,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15459,6 +15812,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -15732,6 +16093,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -15797,6 +16162,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -15826,6 +16200,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -15873,6 +16251,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -16146,6 +16532,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16232,6 +16622,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -16274,6 +16684,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16332,6 +16746,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -16364,6 +16794,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -16407,6 +16841,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -16683,6 +17131,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16753,6 +17205,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -16782,6 +17250,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -16831,6 +17303,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -17107,6 +17593,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17182,6 +17672,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -17224,6 +17725,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17277,6 +17782,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -17309,6 +17823,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17350,6 +17868,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -17623,6 +18149,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -17688,6 +18218,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -17717,6 +18256,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -17764,6 +18307,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -18035,6 +18586,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18103,6 +18658,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18130,6 +18705,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18178,6 +18757,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18199,6 +18794,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -18236,6 +18835,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -18465,6 +19078,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18530,6 +19147,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -18558,6 +19191,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -18604,6 +19241,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -18868,6 +19519,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18925,6 +19580,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -18952,6 +19618,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -18995,6 +19665,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -19016,6 +19695,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -19051,6 +19734,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -19277,6 +19968,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -19337,6 +20032,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -19365,6 +20069,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -19409,6 +20117,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -19657,6 +20373,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19716,6 +20436,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19733,6 +20473,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19776,6 +20520,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -19789,6 +20549,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -19823,6 +20587,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -19994,6 +20772,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20042,6 +20824,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -20059,6 +20852,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20097,6 +20894,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -20110,6 +20916,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -20142,6 +20952,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -20327,6 +21145,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20399,6 +21221,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -20462,6 +21304,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20514,6 +21360,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -20563,6 +21425,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20604,6 +21470,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -20940,6 +21820,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21009,6 +21893,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -21072,6 +21967,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21123,6 +22022,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -21172,6 +22080,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21213,6 +22125,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -21547,6 +22467,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21607,6 +22531,18 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -21671,6 +22607,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21717,6 +22657,16 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -21767,6 +22717,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -21806,6 +22760,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -22137,6 +23100,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22223,6 +23190,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -22265,6 +23252,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22323,6 +23314,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -22355,6 +23362,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22398,6 +23409,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -22674,6 +23699,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22744,6 +23773,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -22773,6 +23818,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -22822,6 +23871,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -23098,6 +24161,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23181,6 +24248,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -23223,6 +24301,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23280,6 +24362,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -23312,6 +24403,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23355,6 +24450,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -23629,6 +24732,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -23698,6 +24805,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -23727,6 +24843,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -23776,6 +24896,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -24050,6 +25178,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24125,6 +25257,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -24167,6 +25311,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24220,6 +25368,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -24252,6 +25410,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24293,6 +25455,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -24566,6 +25737,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -24631,6 +25806,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -24660,6 +25845,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -24707,6 +25896,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -24980,6 +26178,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25066,6 +26268,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -25108,6 +26330,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25166,6 +26392,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -25198,6 +26440,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25241,6 +26487,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -25517,6 +26777,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25587,6 +26851,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -25616,6 +26896,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -25665,6 +26949,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -25941,6 +27239,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26024,6 +27326,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -26066,6 +27379,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26123,6 +27440,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -26155,6 +27481,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26198,6 +27528,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -26472,6 +27810,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26541,6 +27883,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -26570,6 +27921,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26619,6 +27974,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -26893,6 +28256,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26968,6 +28335,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -27010,6 +28389,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27063,6 +28446,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -27095,6 +28488,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27136,6 +28533,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -27409,6 +28815,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27474,6 +28884,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -27503,6 +28923,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27550,6 +28974,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -27821,6 +29254,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27889,6 +29326,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -27916,6 +29373,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27964,6 +29425,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -27985,6 +29462,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -28022,6 +29503,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -28251,6 +29746,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28316,6 +29815,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -28344,6 +29859,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28390,6 +29909,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -28654,6 +30187,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28719,6 +30256,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28746,6 +30294,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28793,6 +30345,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -28814,6 +30375,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28851,6 +30416,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -29078,6 +30651,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29142,6 +30719,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -29170,6 +30756,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29216,6 +30806,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -29478,6 +31076,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29535,6 +31137,18 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -29562,6 +31176,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29605,6 +31223,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -29626,6 +31254,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29661,6 +31293,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -29887,6 +31528,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29947,6 +31592,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -29975,6 +31630,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30019,6 +31678,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -30267,6 +31935,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30326,6 +31998,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30343,6 +32035,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30386,6 +32082,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30399,6 +32111,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -30433,6 +32149,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -30604,6 +32334,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30660,6 +32394,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30677,6 +32422,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30719,6 +32468,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -30732,6 +32490,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30766,6 +32528,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -30935,6 +32705,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -30983,6 +32757,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31000,6 +32786,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31038,6 +32828,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31051,6 +32851,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31083,6 +32887,15 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -31268,6 +33081,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -31332,6 +33149,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -31395,6 +33232,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -31442,6 +33283,22 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -31492,6 +33349,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL        (R14)(CX*4), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -31531,6 +33392,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -34268,10 +36143,6 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -34309,14 +36180,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -37522,10 +39385,6 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -37555,14 +39414,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVL       160(R14)(CX*4), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -38443,6 +40294,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38529,6 +40384,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -38571,6 +40446,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38629,6 +40508,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -38661,6 +40556,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -38704,6 +40603,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -38980,6 +40893,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39050,6 +40967,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -39079,6 +41012,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -39128,6 +41065,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -39404,6 +41355,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39479,6 +41434,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -39521,6 +41487,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39574,6 +41544,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -39606,6 +41585,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39647,6 +41630,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -39920,6 +41911,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -39985,6 +41980,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -40014,6 +42018,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -40061,6 +42069,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -40334,6 +42350,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40420,6 +42440,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -40462,6 +42502,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40520,6 +42564,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -40552,6 +42612,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -40595,6 +42659,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -40871,6 +42949,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -40941,6 +43023,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -40970,6 +43068,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -41019,6 +43121,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -41295,6 +43411,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41370,6 +43490,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -41412,6 +43543,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41465,6 +43600,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -41497,6 +43641,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -41538,6 +43686,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -41811,6 +43967,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -41876,6 +44036,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -41905,6 +44074,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -41952,6 +44125,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -42223,6 +44404,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42291,6 +44476,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -42318,6 +44523,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42366,6 +44575,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -42387,6 +44612,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -42424,6 +44653,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -42653,6 +44896,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42718,6 +44965,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -42746,6 +45009,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -42792,6 +45059,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -43056,6 +45337,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43113,6 +45398,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -43140,6 +45436,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43183,6 +45483,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -43204,6 +45513,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -43239,6 +45552,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -43465,6 +45786,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -43525,6 +45850,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -43553,6 +45887,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -43597,6 +45935,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -43845,6 +46191,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43904,6 +46254,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -43921,6 +46291,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -43964,6 +46338,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -43977,6 +46367,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -44011,6 +46405,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -44182,6 +46590,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -44230,6 +46642,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -44247,6 +46670,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -44285,6 +46712,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -44298,6 +46734,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -44330,6 +46770,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -44515,6 +46963,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44587,6 +47039,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -44650,6 +47122,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44702,6 +47178,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -44751,6 +47243,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -44792,6 +47288,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -45128,6 +47638,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45197,6 +47711,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -45260,6 +47785,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45311,6 +47840,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -45360,6 +47898,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45401,6 +47943,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -45735,6 +48285,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45795,6 +48349,18 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -45859,6 +48425,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45905,6 +48475,16 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -45955,6 +48535,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -45994,6 +48578,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -46325,6 +48918,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46411,6 +49008,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -46453,6 +49070,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46511,6 +49132,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -46543,6 +49180,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -46586,6 +49227,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -46862,6 +49517,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46932,6 +49591,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -46961,6 +49636,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -47010,6 +49689,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -47286,6 +49979,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -47369,6 +50066,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -47411,6 +50119,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -47468,6 +50180,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -47500,6 +50221,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -47543,6 +50268,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -47817,6 +50550,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -47886,6 +50623,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -47915,6 +50661,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -47964,6 +50714,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -48238,6 +50996,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48313,6 +51075,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -48355,6 +51129,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48408,6 +51186,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -48440,6 +51228,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48481,6 +51273,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -48754,6 +51555,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48819,6 +51624,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -48848,6 +51663,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48895,6 +51714,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -49168,6 +51996,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49254,6 +52086,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -49296,6 +52148,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49354,6 +52210,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -49386,6 +52258,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -49429,6 +52305,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -49705,6 +52595,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49775,6 +52669,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -49804,6 +52714,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -49853,6 +52767,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -50129,6 +53057,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50212,6 +53144,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -50254,6 +53197,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50311,6 +53258,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -50343,6 +53299,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -50386,6 +53346,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -50660,6 +53628,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -50729,6 +53701,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -50758,6 +53739,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -50807,6 +53792,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -51081,6 +54074,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -51156,6 +54153,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -51198,6 +54207,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -51251,6 +54264,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -51283,6 +54306,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -51324,6 +54351,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -51597,6 +54633,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -51662,6 +54702,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -51691,6 +54741,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -51738,6 +54792,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -52009,6 +55072,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52077,6 +55144,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -52104,6 +55191,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52152,6 +55243,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -52173,6 +55280,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -52210,6 +55321,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -52439,6 +55564,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52504,6 +55633,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -52532,6 +55677,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -52578,6 +55727,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -52842,6 +56005,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52907,6 +56074,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -52934,6 +56112,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -52981,6 +56163,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -53002,6 +56193,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53039,6 +56234,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -53266,6 +56469,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -53330,6 +56537,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -53358,6 +56574,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -53404,6 +56624,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -53666,6 +56894,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53723,6 +56955,18 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -53750,6 +56994,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53793,6 +57041,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -53814,6 +57072,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -53849,6 +57111,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -54075,6 +57346,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54135,6 +57410,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -54163,6 +57448,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -54207,6 +57496,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -54455,6 +57753,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54514,6 +57816,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -54531,6 +57853,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54574,6 +57900,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -54587,6 +57929,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -54621,6 +57967,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -54792,6 +58152,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -54848,6 +58212,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -54865,6 +58240,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -54907,6 +58286,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -54920,6 +58308,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -54954,6 +58346,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -55123,6 +58523,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -55171,6 +58575,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -55188,6 +58604,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -55226,6 +58646,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -55239,6 +58669,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R13)(CX*4), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -55271,6 +58705,15 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -55440,6 +58883,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -55541,6 +58988,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -55632,6 +59107,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -55722,6 +59201,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -55800,6 +59294,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -55901,6 +59399,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -55970,6 +59496,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -56075,6 +59605,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -56136,6 +59694,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -56226,6 +59788,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -56294,6 +59871,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -56387,6 +59968,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -56448,6 +60044,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -56550,6 +60150,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -56618,6 +60246,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -56723,6 +60355,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -56784,6 +60444,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -56874,6 +60538,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -56942,6 +60621,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57035,6 +60718,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -57094,6 +60792,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -57192,6 +60894,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
@@ -57253,6 +60983,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57356,6 +61090,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -57415,6 +61177,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -57501,6 +61267,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
@@ -57562,6 +61343,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57652,6 +61437,21 @@ store_1x1:
 	JNE    row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
@@ -58569,6 +62369,10 @@ relay_2x4_by2_aligned:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -58662,6 +62466,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func map_dot_vs_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_dot_vs_f64_int32_avx2(SB), NOSPLIT, $72-8
@@ -58709,6 +62541,10 @@ TEXT ·map_dot_vs_f64_int32_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -58789,6 +62625,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
 
 // func map_dot_vv_go_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -59525,6 +63376,10 @@ relay_2x4_by2_aligned:
 tile11:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -59605,6 +63460,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2(SB), NOSPLIT, $56-8
@@ -59638,23 +63508,193 @@ TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f64_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
+
+start_8x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         (SP), R11
+	VBROADCASTSD (R10), Y9
+	VPCMPEQQ     (R9), Y9, Y10
+	VANDPS       (R11), Y10, Y10
+	VADDPD       Y10, Y1, Y1
+	VPCMPEQQ     32(R9), Y9, Y10
+	VANDPS       32(R11), Y10, Y10
+	VADDPD       Y10, Y2, Y2
+	VPCMPEQQ     64(R9), Y9, Y10
+	VANDPS       64(R11), Y10, Y10
+	VADDPD       Y10, Y3, Y3
+	VPCMPEQQ     96(R9), Y9, Y10
+	VANDPS       96(R11), Y10, Y10
+	VADDPD       Y10, Y4, Y4
+	VPCMPEQQ     128(R9), Y9, Y10
+	VANDPS       128(R11), Y10, Y10
+	VADDPD       Y10, Y5, Y5
+	VPCMPEQQ     160(R9), Y9, Y10
+	VANDPS       160(R11), Y10, Y10
+	VADDPD       Y10, Y6, Y6
+	VPCMPEQQ     192(R9), Y9, Y10
+	VANDPS       192(R11), Y10, Y10
+	VADDPD       Y10, Y7, Y7
+	VPCMPEQQ     (R9)(SI*8), Y9, Y10
+	VANDPS       (R11)(SI*8), Y10, Y10
+	VADDPD       Y10, Y8, Y8
+	ADDQ         200(AX), R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x4
+
+store_8x4:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
+	VZEROUPPER
+	RET
+
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4
+
+modes_8x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4
+
+average_8x4:
+	VDIVPD 24(SP), Y1, Y1
+	VDIVPD 24(SP), Y2, Y2
+	VDIVPD 24(SP), Y3, Y3
+	VDIVPD 24(SP), Y4, Y4
+	VDIVPD 24(SP), Y5, Y5
+	VDIVPD 24(SP), Y6, Y6
+	VDIVPD 24(SP), Y7, Y7
+	VDIVPD 24(SP), Y8, Y8
+	JMP    store_8x4
+
+tile1:
 	// Width 12 to 16.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -59674,6 +63714,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -59728,6 +63772,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -59759,7 +63819,7 @@ average_4x4:
 	VDIVPD 24(SP), Y4, Y4
 	JMP    store_4x4
 
-tile1:
+tile2:
 	// Width 4 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -59777,6 +63837,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -59821,6 +63885,20 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 empty_2x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_2x4
@@ -59846,7 +63924,7 @@ average_2x4:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile2:
+tile3:
 	// Width 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -59923,7 +64001,7 @@ average_1x4:
 	VDIVPD 24(SP), Y1, Y1
 	JMP    store_1x4
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -60014,7 +64092,7 @@ average_2x2:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -60170,6 +64248,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R13, BX
@@ -60257,6 +64339,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -60307,6 +64420,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R13, BX
@@ -60375,6 +64492,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -60767,6 +64911,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -60847,6 +64995,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -60909,6 +65072,10 @@ TEXT ·map_drhs_add_vs_sum_f64_int32_avx2(SB), NOSPLIT, $64-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -60980,6 +65147,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_dlhs_add_sv_max_gsg_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_add_sv_max_gsg_f64_int32_avx2(SB), NOSPLIT, $120-8
@@ -61042,6 +65224,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -61151,6 +65337,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -61258,6 +65472,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -61361,6 +65579,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -61411,6 +65667,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -61492,6 +65752,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -61957,6 +66250,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -62055,6 +66352,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -62105,6 +66433,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -62184,6 +66516,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -62639,6 +66998,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -62809,6 +67172,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -62898,6 +67316,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -62956,6 +67378,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -63020,6 +67453,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63060,6 +67497,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -63110,6 +67556,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -63141,6 +67591,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -63422,6 +67880,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -63510,6 +67972,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -63583,6 +68060,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -63629,6 +68110,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -63647,6 +68139,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -63679,6 +68175,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -63693,6 +68198,10 @@ tile2:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R12)(CX*4), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -63717,6 +68226,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R12)(CX*4), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -63846,6 +68363,10 @@ TEXT ·map_drhs_sub_vs_sum_f64_int32_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R12)(CX*4), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -63925,6 +68446,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R12)(CX*4), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_drhs_sub_vv_mean_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_drhs_sub_vv_mean_f64_int32_avx2(SB), NOSPLIT, $56-8
@@ -63999,6 +68535,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -64068,6 +68608,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -64131,6 +68682,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -64182,6 +68737,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -64231,6 +68795,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -64272,6 +68840,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -64593,6 +69169,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -64692,6 +69272,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -64747,23 +69342,209 @@ TEXT ·sum_drhs_sub_vv_max_gsg_f64_int32_avx2(SB), NOSPLIT, $56-8
 	MOVQ  16(AX), DI
 	LEAQ  (DI)(DX*4), BX
 	MOVQ  BX, 16(SP)
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 28 to 32.
+	VMOVUPS all_8000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+row_8x4:
+	MOVL  (DI), DX
+	CMPQ  CX, DX
+	JEQ   empty_8x4
+	TESTB $0x03, 64(AX)
+	JNE   modes_8x4
+
+start_8x4:
+	VMOVUPS Y0, Y1
+	VMOVAPS Y1, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y1, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y1, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y1, Y8
+
+edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
+	MOVL         (R15)(CX*4), BX
+	IMULQ        R12, BX
+	ADDQ         R13, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R14)(CX*4), R9
+	IMULQ        R12, R9
+	ADDQ         R13, R9
+	MOVQ         8(SP), BX
+	MOVL         (BX)(CX*4), BX
+	IMULQ        232(AX), BX
+	ADDQ         (SP), BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVQ         240(AX), R11
+	MOVL         (R11)(CX*4), R11
+	IMULQ        232(AX), R11
+	ADDQ         (SP), R11
+	VBROADCASTSD (R10), Y9
+	VPCMPEQQ     (R9), Y9, Y10
+	VMOVUPS      (R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y1, Y1
+	VPCMPEQQ     32(R9), Y9, Y10
+	VMOVUPS      32(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y2, Y2
+	VPCMPEQQ     64(R9), Y9, Y10
+	VMOVUPS      64(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y3, Y3
+	VPCMPEQQ     96(R9), Y9, Y10
+	VMOVUPS      96(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y4, Y4
+	VPCMPEQQ     128(R9), Y9, Y10
+	VMOVUPS      128(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y5, Y5
+	VPCMPEQQ     160(R9), Y9, Y10
+	VMOVUPS      160(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y6, Y6
+	VPCMPEQQ     192(R9), Y9, Y10
+	VMOVUPS      192(R11), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y7, Y7
+	VPCMPEQQ     (R9)(SI*8), Y9, Y10
+	VMOVUPS      (R11)(SI*8), Y11
+	VXORPS       Y0, Y11, Y11
+	VANDPS       Y11, Y10, Y10
+	VADDPD       Y10, Y8, Y8
+	ADDQ         200(AX), R10
+	INCQ         CX
+	CMPQ         CX, DX
+	JLT          edge_8x4
+	TESTB        $0x02, 64(AX)
+	JNE          average_8x4
+
+store_8x4:
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	VMOVUPS Y3, 64(R8)
+	VMOVUPS Y4, 96(R8)
+	VMOVUPS Y5, 128(R8)
+	VMOVUPS Y6, 160(R8)
+	VMOVUPS Y7, 192(R8)
+	VMOVUPS Y8, (R8)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), R8
+	ADDQ $0x04, DI
+	CMPQ DI, 16(SP)
+	JNE  row_8x4
+	VZEROUPPER
+	RET
+
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
+empty_8x4:
+	TESTB        $0x01, 64(AX)
+	JNE          next_8x4
+	VBROADCASTSD 72(AX), Y1
+	VMOVAPS      Y1, Y2
+	VMOVAPS      Y1, Y3
+	VMOVAPS      Y1, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y1, Y6
+	VMOVAPS      Y1, Y7
+	VMOVAPS      Y1, Y8
+	JMP          store_8x4
+
+modes_8x4:
+	MOVQ         DX, BX
+	SUBQ         CX, BX
+	VXORPS       X1, X1, X1
+	VCVTSI2SDQ   BX, X1, X1
+	VBROADCASTSD X1, Y1
+	VMOVUPS      Y1, 24(SP)
+	TESTB        $0x01, 64(AX)
+	JEQ          start_8x4
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	VMOVUPS      64(R8), Y3
+	VMOVUPS      96(R8), Y4
+	VMOVUPS      128(R8), Y5
+	VMOVUPS      160(R8), Y6
+	VMOVUPS      192(R8), Y7
+	VMOVUPS      (R8)(SI*8), Y8
+	JMP          edge_8x4
+
+average_8x4:
+	VDIVPD 24(SP), Y1, Y1
+	VDIVPD 24(SP), Y2, Y2
+	VDIVPD 24(SP), Y3, Y3
+	VDIVPD 24(SP), Y4, Y4
+	VDIVPD 24(SP), Y5, Y5
+	VDIVPD 24(SP), Y6, Y6
+	VDIVPD 24(SP), Y7, Y7
+	VDIVPD 24(SP), Y8, Y8
+	JMP    store_8x4
+
+tile1:
 	// Width 12 to 16.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -64783,6 +69564,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -64845,6 +69630,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -64876,7 +69677,7 @@ average_4x4:
 	VDIVPD 24(SP), Y4, Y4
 	JMP    store_4x4
 
-tile1:
+tile2:
 	// Width 4 to 8.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -64894,6 +69695,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -64942,6 +69747,20 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 empty_2x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_2x4
@@ -64967,7 +69786,7 @@ average_2x4:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_2x4
 
-tile2:
+tile3:
 	// Width 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -65046,7 +69865,7 @@ average_1x4:
 	VDIVPD 24(SP), Y1, Y1
 	JMP    store_1x4
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -65139,7 +69958,7 @@ average_2x2:
 	VDIVPD 24(SP), Y2, Y2
 	JMP    store_2x2
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
@@ -65279,6 +70098,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -65397,6 +70220,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -65504,6 +70355,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -65607,6 +70462,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -65657,6 +70550,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -65738,6 +70635,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -66203,6 +71133,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -66314,6 +71248,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -66364,6 +71336,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -66449,6 +71425,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -66922,6 +71931,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -67024,6 +72037,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -67074,6 +72118,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -67155,6 +72203,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -67611,6 +72686,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -67781,6 +72860,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -67881,6 +73015,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -68064,6 +73202,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -68171,6 +73364,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -68277,6 +73474,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -68327,6 +73555,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -68410,6 +73642,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -68875,6 +74134,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -68949,6 +74212,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -69012,6 +74295,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -69070,6 +74357,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -69119,6 +74422,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -69168,6 +74475,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -69539,6 +74860,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -69610,6 +74935,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -69673,6 +75009,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -69730,6 +75070,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -69779,6 +75128,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -69828,6 +75181,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -70181,6 +75542,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -70294,6 +75659,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -70392,6 +75785,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -70466,6 +75863,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -70515,6 +75936,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -70573,6 +75998,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -70960,6 +76406,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -71029,6 +76479,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -71078,6 +76545,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -71134,6 +76605,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -71511,6 +76997,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -71648,6 +77138,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -71755,6 +77287,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -71862,6 +77398,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -71912,6 +77486,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -71995,6 +77573,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -72464,6 +78075,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -72571,6 +78186,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -72621,6 +78274,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVL        (BX)(CX*4), BX
 	IMULQ       R14, BX
@@ -72704,6 +78361,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -73173,6 +78863,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -73275,6 +78969,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -73325,6 +79050,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -73406,6 +79135,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -73865,6 +79621,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -74044,6 +79804,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -74146,6 +79961,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74271,6 +80090,35 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -74334,6 +80182,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74417,6 +80269,29 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -74466,6 +80341,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -74527,6 +80406,26 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -74893,6 +80792,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -74999,6 +80902,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -75085,6 +81016,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -75220,6 +81155,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -75322,6 +81285,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -75436,6 +81403,27 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -75499,6 +81487,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -75577,6 +81569,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -75626,6 +81635,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -75685,6 +81698,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -76055,6 +82083,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -76167,6 +82199,35 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -76185,6 +82246,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -76259,6 +82324,29 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -76273,6 +82361,10 @@ tile2:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL       (R14)(CX*4), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -76327,6 +82419,26 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -76548,6 +82660,10 @@ TEXT ·map_drhs_div_vs_sum_f64_int32_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R14)(CX*4), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -76674,6 +82790,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R14)(CX*4), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func map_drhs_div_sv_sum_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_drhs_div_sv_sum_f64_int32_avx2(SB), NOSPLIT, $32-8
@@ -76739,6 +82883,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -76840,6 +82988,27 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -76858,6 +83027,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -76927,6 +83100,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -76941,6 +83131,10 @@ tile2:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -76993,6 +83187,21 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -77202,6 +83411,10 @@ TEXT ·map_dlhs_div_sv_sum_f64_int32_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R13)(CX*4), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -77299,6 +83512,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R13)(CX*4), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_dlhs_div_vv_mean_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_div_vv_mean_f64_int32_avx2(SB), NOSPLIT, $72-8
@@ -77379,6 +83620,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77461,6 +83706,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -77524,6 +83789,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77586,6 +83855,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -77635,6 +83920,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -77686,6 +83975,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -78068,6 +84371,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -78204,6 +84511,36 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -78267,6 +84604,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -78361,6 +84702,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -78410,6 +84775,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -78482,6 +84851,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -78906,6 +85296,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -78985,6 +85379,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -79048,6 +85453,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -79109,6 +85518,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -79158,6 +85576,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -79209,6 +85631,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -79566,6 +85996,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -79683,6 +86117,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       88(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -79776,6 +86238,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -79923,6 +86389,35 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -80032,6 +86527,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -80157,6 +86656,27 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -80220,6 +86740,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -80309,6 +86833,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -80358,6 +86899,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -80428,6 +86973,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -80845,6 +87405,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -80919,6 +87483,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -80968,6 +87556,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -81026,6 +87618,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -81419,6 +88032,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -81525,6 +88142,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -81574,6 +88222,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -81653,6 +88305,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -82089,6 +88768,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -82162,6 +88845,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -82211,6 +88911,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -82269,6 +88973,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -82647,6 +89366,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R13, BX
@@ -82784,6 +89507,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -82881,6 +89646,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -83048,6 +89817,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -83152,6 +89963,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -83253,6 +90068,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -83302,6 +90141,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -83379,6 +90222,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -83821,6 +90685,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -83936,6 +90804,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -83986,6 +90892,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -84073,6 +90983,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -84547,6 +91490,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -84670,6 +91617,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -84720,6 +91705,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R14, BX
@@ -84811,6 +91800,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -85293,6 +92315,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -85403,6 +92429,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -85453,6 +92510,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -85538,6 +92599,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -86002,6 +93090,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -86185,6 +93277,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -86285,6 +93432,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -86478,6 +93629,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -86585,6 +93791,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -86703,6 +93913,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -86753,6 +93994,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R14, BX
@@ -86842,6 +94087,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -88206,6 +95478,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88270,6 +95546,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -88333,6 +95620,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88387,6 +95678,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -88436,6 +95736,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -88484,6 +95788,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -89482,6 +96794,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -89583,6 +96899,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -89681,6 +97012,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89746,6 +97081,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -89795,6 +97140,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -89850,6 +97199,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -90761,6 +98119,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       64(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R13, BX
@@ -90873,6 +98235,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  80(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  72(SP), BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -90995,6 +98373,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -91139,6 +98521,35 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -91189,6 +98600,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -91328,6 +98743,35 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -91992,6 +99436,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -92136,6 +99584,35 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -92186,6 +99663,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ  72(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R15, BX
@@ -92325,6 +99806,35 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -92989,6 +100499,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       72(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -93123,6 +100637,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ  104(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x4_2:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -93173,6 +100703,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       72(SP), BX
 	MOVL       (BX)(CX*4), BX
 	IMULQ      R15, BX
@@ -93302,6 +100836,22 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ  104(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x4_2:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -93912,6 +101462,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVL  (BX)(CX*4), BX
 	IMULQ R14, BX
@@ -94084,6 +101638,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -94810,6 +102380,10 @@ edge_8x4:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_8x4
+
+near_8x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -94852,6 +102426,17 @@ edge_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 tile1:
 	// Width 12 to 16.
 	MOVQ 56(AX), SI
@@ -94869,6 +102454,10 @@ edge_4x4:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_4x4
+
+near_4x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -94897,6 +102486,15 @@ edge_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 tile2:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
@@ -94913,6 +102511,10 @@ edge_2x4:
 	MOVL       (DI)(CX*4), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_2x4
+
+near_2x4:
 	MOVL       (R13)(CX*4), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -94933,6 +102535,14 @@ edge_2x4:
 	JLT        edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R13)(CX*4), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 tile3:
 	// Width 4.
@@ -95065,29 +102675,147 @@ TEXT ·map_additive_gos_f64_int32_avx2(SB), NOSPLIT, $8-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 28 to 32.
+	VMOVUPS all_0000000000000000<>+0(SB), Y0
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
+	MOVL         (R14)(CX*4), BX
+	IMULQ        R11, BX
+	ADDQ         R12, BX
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	PREFETCHT0   128(BX)
+	PREFETCHT0   192(BX)
+	PREFETCHT0   24(BX)(SI*8)
+	MOVL         (R13)(CX*4), R8
+	IMULQ        R11, R8
+	ADDQ         R12, R8
+	MOVQ         208(AX), R9
+	MOVL         (R9)(CX*4), R9
+	IMULQ        R15, R9
+	ADDQ         (SP), R9
+	VBROADCASTSD (R10), Y9
+	VMOVUPS      (R9), Y10
+	VADDPD       (R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y1
+	VMOVUPS      32(R9), Y10
+	VADDPD       32(R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y2
+	VMOVUPS      64(R9), Y10
+	VADDPD       64(R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y3
+	VMOVUPS      96(R9), Y10
+	VADDPD       96(R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y4
+	VMOVUPS      128(R9), Y10
+	VADDPD       128(R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y5
+	VMOVUPS      160(R9), Y10
+	VADDPD       160(R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y6
+	VMOVUPS      192(R9), Y10
+	VADDPD       192(R8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y7
+	VMOVUPS      (R9)(SI*8), Y10
+	VADDPD       (R8)(SI*8), Y10, Y10
+	VCMPPD       $0x11, Y10, Y0, Y11
+	VMULPD       Y9, Y10, Y12
+	VBLENDVPD    Y11, Y10, Y12, Y8
+	ADDQ         232(AX), R10
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
+	VMOVUPS      Y1, (DI)
+	VMOVUPS      Y2, 32(DI)
+	VMOVUPS      Y3, 64(DI)
+	VMOVUPS      Y4, 96(DI)
+	VMOVUPS      Y5, 128(DI)
+	VMOVUPS      Y6, 160(DI)
+	VMOVUPS      Y7, 192(DI)
+	VMOVUPS      Y8, (DI)(SI*8)
+
+next_8x4:
+	ADDQ 104(AX), DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
+	VZEROUPPER
+	RET
+
+relay_8x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
+bypass_8x4:
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	VMOVNTPS Y5, 128(DI)
+	VMOVNTPS Y6, 160(DI)
+	VMOVNTPS Y7, 192(DI)
+	VMOVNTPS Y8, (DI)(SI*8)
+	JMP      next_8x4
+
+tile1:
 	// Width 12 to 16.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -95138,6 +102866,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -95145,13 +102882,17 @@ bypass_4x4:
 	VMOVNTPS Y4, (DI)(SI*8)
 	JMP      next_4x4
 
-tile1:
+tile2:
 	// Width 4 to 8.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R14)(CX*4), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -95189,12 +102930,20 @@ next_2x4:
 	VZEROUPPER
 	RET
 
+relay_2x4:
+	MOVL       160(R14)(CX*4), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
+
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, (DI)(SI*8)
 	JMP      next_2x4
 
-tile2:
+tile3:
 	// Width 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -95234,7 +102983,7 @@ bypass_1x4:
 	VMOVNTPS Y1, (DI)
 	JMP      next_1x4
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 	MOVQ    56(AX), SI
@@ -95276,7 +103025,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_0000000000000000<>+0(SB), Y0
 
@@ -95369,6 +103118,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -95442,6 +103195,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -95457,6 +103226,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -95509,6 +103282,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y2, (DI)
@@ -95734,6 +103521,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -95797,6 +103588,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -95811,6 +103611,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVL         (R15)(CX*4), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -95854,6 +103658,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVL       160(R15)(CX*4), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -96055,6 +103867,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -96154,6 +103970,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -96169,6 +104002,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVL         (BX)(CX*4), BX
 	IMULQ        R13, BX
@@ -96235,6 +104072,21 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVL       160(BX)(CX*4), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y2, (DI)
@@ -96976,6 +104828,10 @@ relay_2x4_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL  (R15)(CX*4), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -97059,6 +104915,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVL  160(R15)(CX*4), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func map_scaled_dot_biased_gsgo_f64_int32_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_scaled_dot_biased_gsgo_f64_int32_avx2(SB), NOSPLIT, $88-8
@@ -97113,6 +104984,10 @@ TEXT ·map_scaled_dot_biased_gsgo_f64_int32_avx2(SB), NOSPLIT, $88-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVL       (R15)(CX*4), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -97206,6 +105081,22 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  72(SP), BX
+	MOVL  160(BX)(CX*4), BX
+	IMULQ 232(AX), BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
 
 // func map_rescale_ss_f64_avx2(args *abi.Args)
 // Requires: AVX
@@ -97451,23 +105342,344 @@ TEXT ·map_exp_shifted_so_f64_int32_avx2(SB), NOSPLIT, $0-8
 	ADDQ  BX, DI
 	MOVQ  8(AX), DX
 	ADDQ  CX, DX
-	CMPQ  32(AX), $0x02
-	JGE   from2
+	CMPQ  32(AX), $0x03
+	JGE   from3
 	CMPQ  32(AX), $0x01
-	JGE   tile1
+	JGE   from1
 	JMP   tile0
 
-from2:
-	CMPQ 32(AX), $0x03
-	JGE  from3
-	JMP  tile2
+from1:
+	CMPQ 32(AX), $0x02
+	JGE  tile2
+	JMP  tile1
 
 from3:
 	CMPQ 32(AX), $0x04
-	JGE  tile4
+	JGE  from4
 	JMP  tile3
 
+from4:
+	CMPQ 32(AX), $0x05
+	JGE  tile5
+	JMP  tile4
+
 tile0:
+	// Width 28 to 32.
+	VMOVUPS all_fff0000000000000<>+0(SB), Y0
+	VMOVUPS all_c087500000000000<>+0(SB), Y1
+	VMOVUPS all_4086300000000000<>+0(SB), Y2
+	VMOVUPS all_43380000000007fe<>+0(SB), Y3
+	MOVQ    56(AX), SI
+	SUBQ    $0x04, SI
+
+edge_8x4:
+	MOVL         (R13)(CX*4), R9
+	IMULQ        R11, R9
+	ADDQ         R12, R9
+	VMOVUPS      (R8), Y12
+	VMOVUPS      (R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y4
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y4
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y4
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y4, Y4
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y4, Y4
+	VMOVUPS      32(R8), Y12
+	VMOVUPS      32(R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y5
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y5
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y5
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y5, Y5
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y5, Y5
+	VMOVUPS      64(R8), Y12
+	VMOVUPS      64(R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y6
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y6
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y6
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y6, Y6
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y6, Y6
+	VMOVUPS      96(R8), Y12
+	VMOVUPS      96(R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y7
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y7
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y7
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y7, Y7
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y7, Y7
+	VMOVUPS      128(R8), Y12
+	VMOVUPS      128(R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y8
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y8
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y8
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y8, Y8
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y8, Y8
+	VMOVUPS      160(R8), Y12
+	VMOVUPS      160(R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y9
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y9
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y9
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y9, Y9
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y9, Y9
+	VMOVUPS      192(R8), Y12
+	VMOVUPS      192(R9), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y10
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y10
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y10, Y10
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y10, Y10
+	VMOVUPS      (R8)(SI*8), Y12
+	VMOVUPS      (R9)(SI*8), Y13
+	VCMPPD       $0x00, Y0, Y13, Y14
+	VANDNPS      Y13, Y14, Y13
+	VSUBPD       Y13, Y12, Y12
+	VMOVUPS      Y1, Y13
+	VMAXPD       Y12, Y13, Y13
+	VMOVUPS      Y2, Y15
+	VMINPD       Y13, Y15, Y13
+	VMOVUPS      Y3, Y14
+	VFMADD231PD  all_3ff71547652b82fe<>+0(SB), Y13, Y14
+	VSUBPD       Y3, Y14, Y15
+	VFNMADD231PD all_3fe62e42fee00000<>+0(SB), Y15, Y13
+	VFNMADD231PD all_3dea39ef35793c76<>+0(SB), Y15, Y13
+	VMOVUPS      all_3de6124613a86d09<>+0(SB), Y11
+	VFMADD213PD  all_3e21eed8eff8d898<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e5ae64567f544e4<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3e927e4fb7789f5c<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ec71de3a556c734<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3efa01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f2a01a01a01a01a<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f56c16c16c16c17<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3f81111111111111<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fa5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fc5555555555555<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3fe0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VFMADD213PD  all_3ff0000000000000<>+0(SB), Y13, Y11
+	VPSRLQ       $0x01, Y14, Y13
+	VPSUBQ       Y13, Y14, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y11, Y11
+	VPSLLQ       $0x34, Y14, Y14
+	VMULPD       Y14, Y11, Y11
+	ADDQ         R10, R8
+	TESTB        $0x04, 64(AX)
+	JNE          bypass_8x4
+	VMOVUPS      Y4, (DI)
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      Y6, 64(DI)
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      Y8, 128(DI)
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      Y10, 192(DI)
+	VMOVUPS      Y11, (DI)(SI*8)
+
+next_8x4:
+	ADDQ R14, DI
+	INCQ CX
+	CMPQ CX, DX
+	JLT  edge_8x4
+	VZEROUPPER
+	RET
+
+bypass_8x4:
+	VMOVNTPS Y4, (DI)
+	VMOVNTPS Y5, 32(DI)
+	VMOVNTPS Y6, 64(DI)
+	VMOVNTPS Y7, 96(DI)
+	VMOVNTPS Y8, 128(DI)
+	VMOVNTPS Y9, 160(DI)
+	VMOVNTPS Y10, 192(DI)
+	VMOVNTPS Y11, (DI)(SI*8)
+	JMP      next_8x4
+
+tile1:
 	// Width 12 to 16.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_c087500000000000<>+0(SB), Y1
@@ -97643,7 +105855,7 @@ bypass_4x4:
 	VMOVNTPS Y11, (DI)(SI*8)
 	JMP      next_4x4
 
-tile1:
+tile2:
 	// Width 4 to 8.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_c087500000000000<>+0(SB), Y1
@@ -97749,7 +105961,7 @@ bypass_2x4:
 	VMOVNTPS Y11, (DI)(SI*8)
 	JMP      next_2x4
 
-tile2:
+tile3:
 	// Width 4.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_c087500000000000<>+0(SB), Y1
@@ -97818,7 +106030,7 @@ bypass_1x4:
 	VMOVNTPS Y11, (DI)
 	JMP      next_1x4
 
-tile3:
+tile4:
 	// Width 2 to 4.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_c087500000000000<>+0(SB), Y1
@@ -97915,7 +106127,7 @@ edge_2x2:
 	VZEROUPPER
 	RET
 
-tile4:
+tile5:
 	// Width 1.
 	VMOVUPS all_fff0000000000000<>+0(SB), Y0
 	VMOVUPS all_c087500000000000<>+0(SB), Y1

@@ -599,10 +599,6 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -630,14 +626,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -1844,10 +1832,6 @@ row_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -1876,14 +1860,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -2069,6 +2045,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2124,6 +2104,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -2153,6 +2142,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -2190,6 +2183,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -3062,10 +3063,6 @@ row_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3094,14 +3091,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVQ       320(R13)(CX*8), BX
-	IMULQ      R10, BX
-	ADDQ       R11, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -3287,6 +3276,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3342,6 +3335,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -3371,6 +3373,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3408,6 +3414,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -3517,6 +3531,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3556,6 +3574,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -3583,6 +3612,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3612,6 +3645,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -3633,6 +3675,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -3656,6 +3702,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -3759,6 +3813,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3809,6 +3867,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -3837,6 +3904,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -3871,6 +3942,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -3970,6 +4049,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4008,6 +4091,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -4025,6 +4119,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4053,6 +4151,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -4066,6 +4173,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -4088,6 +4199,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -4177,6 +4296,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4249,6 +4372,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -4312,6 +4455,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4364,6 +4511,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -4413,6 +4576,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -4454,6 +4621,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -4618,6 +4799,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4678,6 +4863,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -4742,6 +4938,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4788,6 +4988,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -4838,6 +5047,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -4877,6 +5090,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -5039,6 +5260,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5125,6 +5350,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -5167,6 +5412,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5225,6 +5474,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -5257,6 +5522,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -5300,6 +5569,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -5434,6 +5717,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -5504,6 +5791,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -5533,6 +5836,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -5582,6 +5889,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -5711,6 +6032,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5786,6 +6111,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -5828,6 +6164,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5881,6 +6221,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -5913,6 +6262,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -5954,6 +6307,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -6088,6 +6449,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -6153,6 +6518,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -6182,6 +6556,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -6229,6 +6607,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -6358,6 +6744,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6444,6 +6834,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -6486,6 +6896,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6544,6 +6958,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -6576,6 +7006,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -6619,6 +7053,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -6753,6 +7201,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6823,6 +7275,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -6852,6 +7320,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -6901,6 +7373,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -7030,6 +7516,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7105,6 +7595,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -7147,6 +7648,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7200,6 +7705,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -7232,6 +7746,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -7273,6 +7791,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -7407,6 +7933,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -7472,6 +8002,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -7501,6 +8040,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -7548,6 +8091,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -7675,6 +8226,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7743,6 +8298,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -7770,6 +8345,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7818,6 +8397,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -7839,6 +8434,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -7876,6 +8475,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -7990,6 +8603,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8055,6 +8672,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -8083,6 +8716,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -8129,6 +8766,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -8253,6 +8904,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -8310,6 +8965,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -8337,6 +9003,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -8380,6 +9050,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -8401,6 +9080,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -8436,6 +9119,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -8550,6 +9241,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -8610,6 +9305,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -8638,6 +9342,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -8682,6 +9390,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -8793,6 +9509,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8852,6 +9572,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -8869,6 +9609,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8912,6 +9656,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -8925,6 +9685,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -8959,6 +9723,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -9042,6 +9820,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9090,6 +9872,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -9107,6 +9900,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9145,6 +9942,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -9158,6 +9964,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -9190,6 +10000,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -9290,6 +10108,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9362,6 +10184,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -9425,6 +10267,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9477,6 +10323,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -9526,6 +10388,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -9567,6 +10433,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -9731,6 +10611,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -9800,6 +10684,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -9863,6 +10758,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -9914,6 +10813,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -9963,6 +10871,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -10004,6 +10916,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -10168,6 +11088,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -10228,6 +11152,18 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -10292,6 +11228,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -10338,6 +11278,16 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -10388,6 +11338,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -10427,6 +11381,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -10589,6 +11552,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10675,6 +11642,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -10717,6 +11704,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10775,6 +11766,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -10807,6 +11814,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -10850,6 +11861,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -10984,6 +12009,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11054,6 +12083,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -11083,6 +12128,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -11132,6 +12181,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -11261,6 +12324,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -11344,6 +12411,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -11386,6 +12464,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -11443,6 +12525,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -11475,6 +12566,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -11518,6 +12613,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -11652,6 +12755,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -11721,6 +12828,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -11750,6 +12866,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -11799,6 +12919,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -11928,6 +13056,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12003,6 +13135,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -12045,6 +13189,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12098,6 +13246,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -12130,6 +13288,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -12171,6 +13333,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -12305,6 +13476,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -12370,6 +13545,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -12399,6 +13584,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -12446,6 +13635,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -12575,6 +13773,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12661,6 +13863,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -12703,6 +13925,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12761,6 +13987,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -12793,6 +14035,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -12836,6 +14082,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -12970,6 +14230,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -13040,6 +14304,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -13069,6 +14349,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -13118,6 +14402,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -13247,6 +14545,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13330,6 +14632,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -13372,6 +14685,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13429,6 +14746,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -13461,6 +14787,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13504,6 +14834,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -13638,6 +14976,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -13707,6 +15049,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -13736,6 +15087,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -13785,6 +15140,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -13914,6 +15277,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -13989,6 +15356,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -14031,6 +15410,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14084,6 +15467,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -14116,6 +15509,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -14157,6 +15554,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -14291,6 +15697,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -14356,6 +15766,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -14385,6 +15805,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -14432,6 +15856,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -14559,6 +15992,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14627,6 +16064,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -14654,6 +16111,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14702,6 +16163,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -14723,6 +16200,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -14760,6 +16241,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -14874,6 +16369,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -14939,6 +16438,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -14967,6 +16482,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -15013,6 +16532,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -15137,6 +16670,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15202,6 +16739,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -15229,6 +16777,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15276,6 +16828,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -15297,6 +16858,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15334,6 +16899,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -15448,6 +17021,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -15512,6 +17089,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -15540,6 +17126,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -15586,6 +17176,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -15710,6 +17308,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15767,6 +17369,18 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -15794,6 +17408,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15837,6 +17455,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -15858,6 +17486,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -15893,6 +17525,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -16007,6 +17648,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -16067,6 +17712,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -16095,6 +17750,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -16139,6 +17798,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -16250,6 +17918,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -16309,6 +17981,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -16326,6 +18018,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -16369,6 +18065,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -16382,6 +18094,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -16416,6 +18132,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -16499,6 +18229,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -16555,6 +18289,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -16572,6 +18317,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -16614,6 +18363,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -16627,6 +18385,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -16661,6 +18423,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -16744,6 +18514,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -16792,6 +18566,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -16809,6 +18595,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -16847,6 +18637,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -16860,6 +18660,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -16892,6 +18696,15 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -16992,6 +18805,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ        (R14)(CX*8), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -17056,6 +18873,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -17119,6 +18956,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (R14)(CX*8), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -17166,6 +19007,22 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -17216,6 +19073,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (R14)(CX*8), BX
 	IMULQ       R11, BX
 	ADDQ        R12, BX
@@ -17255,6 +19116,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -17802,10 +19677,6 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -17843,14 +19714,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -19137,10 +21000,6 @@ start_1x4:
 	VMOVUPS Y0, Y1
 
 edge_1x4:
-	TESTB $0x08, 64(AX)
-	JNE   relay_1x4
-
-near_1x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -19170,14 +21029,6 @@ next_1x4:
 	JNE  row_1x4
 	VZEROUPPER
 	RET
-
-relay_1x4:
-	MOVQ       320(R14)(CX*8), BX
-	IMULQ      R11, BX
-	ADDQ       R12, BX
-	PREFETCHT1 (BX)
-	PREFETCHT1 31(BX)
-	JMP        near_1x4
 
 bypass_1x4:
 	VMOVNTPS Y1, (R8)
@@ -20048,6 +21899,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20134,6 +21989,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -20176,6 +22051,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20234,6 +22113,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -20266,6 +22161,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -20309,6 +22208,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -20443,6 +22356,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20513,6 +22430,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -20542,6 +22475,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -20591,6 +22528,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -20720,6 +22671,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20795,6 +22750,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -20837,6 +22803,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20890,6 +22860,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -20922,6 +22901,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -20963,6 +22946,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -21097,6 +23088,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -21162,6 +23157,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -21191,6 +23195,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -21238,6 +23246,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -21367,6 +23383,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21453,6 +23473,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -21495,6 +23535,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21553,6 +23597,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -21585,6 +23645,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -21628,6 +23692,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -21762,6 +23840,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21832,6 +23914,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -21861,6 +23959,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -21910,6 +24012,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -22039,6 +24155,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22114,6 +24234,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -22156,6 +24287,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22209,6 +24344,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -22241,6 +24385,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -22282,6 +24430,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -22416,6 +24572,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -22481,6 +24641,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -22510,6 +24679,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -22557,6 +24730,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -22684,6 +24865,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22752,6 +24937,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -22779,6 +24984,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22827,6 +25036,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -22848,6 +25073,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -22885,6 +25114,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -22999,6 +25242,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23064,6 +25311,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -23092,6 +25355,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -23138,6 +25405,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -23262,6 +25543,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23319,6 +25604,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -23346,6 +25642,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23389,6 +25689,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -23410,6 +25719,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -23445,6 +25758,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -23559,6 +25880,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -23619,6 +25944,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -23647,6 +25981,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -23691,6 +26029,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -23802,6 +26148,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -23861,6 +26211,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -23878,6 +26248,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -23921,6 +26295,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -23934,6 +26324,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -23968,6 +26362,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -24051,6 +26459,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -24099,6 +26511,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -24116,6 +26539,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -24154,6 +26581,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -24167,6 +26603,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -24199,6 +26639,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -24299,6 +26747,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24371,6 +26823,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -24434,6 +26906,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24486,6 +26962,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -24535,6 +27027,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -24576,6 +27072,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -24740,6 +27250,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24809,6 +27323,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -24872,6 +27397,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -24923,6 +27452,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -24972,6 +27510,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25013,6 +27555,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -25177,6 +27727,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25237,6 +27791,18 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -25301,6 +27867,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25347,6 +27917,16 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -25397,6 +27977,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -25436,6 +28020,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -25598,6 +28191,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25684,6 +28281,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -25726,6 +28343,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25784,6 +28405,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -25816,6 +28453,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -25859,6 +28500,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -25993,6 +28648,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26063,6 +28722,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -26092,6 +28767,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -26141,6 +28820,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -26270,6 +28963,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26353,6 +29050,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -26395,6 +29103,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26452,6 +29164,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -26484,6 +29205,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -26527,6 +29252,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -26661,6 +29394,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26730,6 +29467,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -26759,6 +29505,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -26808,6 +29558,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -26937,6 +29695,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27012,6 +29774,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -27054,6 +29828,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27107,6 +29885,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -27139,6 +29927,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -27180,6 +29972,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -27314,6 +30115,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27379,6 +30184,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -27408,6 +30223,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -27455,6 +30274,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -27584,6 +30412,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27670,6 +30502,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -27712,6 +30564,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27770,6 +30626,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -27802,6 +30674,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -27845,6 +30721,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -27979,6 +30869,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28049,6 +30943,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -28078,6 +30988,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -28127,6 +31041,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -28256,6 +31184,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28339,6 +31271,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -28381,6 +31324,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28438,6 +31385,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -28470,6 +31426,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28513,6 +31473,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -28647,6 +31615,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -28716,6 +31688,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -28745,6 +31726,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -28794,6 +31779,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -28923,6 +31916,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -28998,6 +31995,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -29040,6 +32049,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29093,6 +32106,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -29125,6 +32148,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -29166,6 +32193,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -29300,6 +32336,10 @@ row_4x4:
 	VXORPS  X10, X10, X10
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29365,6 +32405,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -29394,6 +32444,10 @@ row_2x4:
 	VXORPS  X6, X6, X6
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -29441,6 +32495,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -29568,6 +32631,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29636,6 +32703,26 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -29663,6 +32750,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29711,6 +32802,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -29732,6 +32839,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -29769,6 +32880,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -29883,6 +33008,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -29948,6 +33077,22 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -29976,6 +33121,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -30022,6 +33171,20 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -30146,6 +33309,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30211,6 +33378,17 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -30238,6 +33416,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30285,6 +33467,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -30306,6 +33497,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30343,6 +33538,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -30457,6 +33660,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30521,6 +33728,15 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -30549,6 +33765,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -30595,6 +33815,14 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -30719,6 +33947,10 @@ row_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30776,6 +34008,18 @@ store_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -30803,6 +34047,10 @@ row_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30846,6 +34094,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y1
 	VMOVAPS      Y1, Y2
@@ -30867,6 +34125,10 @@ row_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -30902,6 +34164,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y1
@@ -31016,6 +34287,10 @@ row_4x4:
 	VXORPS  X9, X9, X9
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -31076,6 +34351,16 @@ store_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -31104,6 +34389,10 @@ row_2x4:
 	VXORPS  X5, X5, X5
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -31148,6 +34437,15 @@ store_2x4:
 	JNE     row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	VBROADCASTSD 72(AX), Y2
@@ -31259,6 +34557,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31318,6 +34620,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31335,6 +34657,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31378,6 +34704,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31391,6 +34733,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -31425,6 +34771,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -31508,6 +34868,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31564,6 +34928,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31581,6 +34956,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31623,6 +35002,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31636,6 +35024,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31670,6 +35062,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -31753,6 +35153,10 @@ tile0:
 	SUBQ $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31801,6 +35205,18 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31818,6 +35234,10 @@ tile1:
 	SUBQ $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31856,6 +35276,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y0, (DI)
 	VMOVNTPS Y1, 32(DI)
@@ -31869,6 +35299,10 @@ tile2:
 	SUBQ $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R13)(CX*8), BX
 	IMULQ        R10, BX
 	ADDQ         R11, BX
@@ -31901,6 +35335,15 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y0, (DI)
@@ -31995,6 +35438,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -32096,6 +35543,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -32187,6 +35662,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -32277,6 +35756,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -32355,6 +35849,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -32456,6 +35954,34 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -32525,6 +36051,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -32630,6 +36160,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -32691,6 +36249,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -32781,6 +36343,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -32849,6 +36426,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -32942,6 +36523,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -33003,6 +36599,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -33105,6 +36705,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -33173,6 +36801,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -33278,6 +36910,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -33339,6 +36999,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -33429,6 +37093,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -33497,6 +37176,10 @@ row_1x1:
 	VXORPS  X4, X4, X4
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -33590,6 +37273,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -33649,6 +37347,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -33747,6 +37449,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
@@ -33808,6 +37538,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -33911,6 +37645,34 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
 	VXORPS       X3, X3, X3
@@ -33970,6 +37732,10 @@ row_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -34056,6 +37822,21 @@ store_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	VBROADCASTSD 72(AX), Y1
 	JMP          store_1x1
@@ -34117,6 +37898,10 @@ row_1x1:
 	VXORPS  X3, X3, X3
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -34207,6 +37992,21 @@ store_1x1:
 	JNE    row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	VBROADCASTSD 72(AX), Y2
@@ -34863,6 +38663,10 @@ relay_2x4_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -34956,6 +38760,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func map_dot_vs_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_dot_vs_f64_int64_avx2(SB), NOSPLIT, $72-8
@@ -35003,6 +38835,10 @@ TEXT ·map_dot_vs_f64_int64_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -35083,6 +38919,21 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
 
 // func map_dot_vv_go_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -35602,6 +39453,10 @@ relay_2x4_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -35682,6 +39537,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_dlhs_copy_lhs_vv_max_gsg_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_copy_lhs_vv_max_gsg_f64_int64_avx2(SB), NOSPLIT, $56-8
@@ -35744,6 +39614,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -35798,6 +39672,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -35847,6 +39737,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -35890,6 +39784,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -36065,6 +39973,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R13, BX
@@ -36152,6 +40064,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -36202,6 +40145,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R13, BX
@@ -36270,6 +40217,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -36445,6 +40419,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -36525,6 +40503,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -36587,6 +40580,10 @@ TEXT ·map_drhs_add_vs_sum_f64_int64_avx2(SB), NOSPLIT, $64-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -36658,6 +40655,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R12)(CX*8), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_dlhs_add_sv_max_gsg_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_add_sv_max_gsg_f64_int64_avx2(SB), NOSPLIT, $120-8
@@ -36720,6 +40732,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -36829,6 +40845,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -36929,6 +40973,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -37032,6 +41080,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -37082,6 +41168,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -37163,6 +41253,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -37377,6 +41500,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -37475,6 +41602,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -37525,6 +41683,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -37604,6 +41766,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -37818,6 +42007,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -37988,6 +42181,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -38067,6 +42315,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38125,6 +42377,17 @@ next_8x4:
 	JNE  row_8x4
 	VZEROUPPER
 	RET
+
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
 
 empty_8x4:
 	TESTB        $0x01, 64(AX)
@@ -38189,6 +42452,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38229,6 +42496,15 @@ next_4x4:
 	JNE  row_4x4
 	VZEROUPPER
 	RET
+
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
 
 empty_4x4:
 	TESTB        $0x01, 64(AX)
@@ -38279,6 +42555,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -38310,6 +42590,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -38451,6 +42739,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -38539,6 +42831,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -38602,6 +42909,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -38648,6 +42959,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -38666,6 +42988,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -38698,6 +43024,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -38712,6 +43047,10 @@ tile2:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R12)(CX*8), BX
 	IMULQ      R9, BX
 	ADDQ       R10, BX
@@ -38736,6 +43075,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R12)(CX*8), BX
+	IMULQ      R9, BX
+	ADDQ       R10, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -38806,6 +43153,10 @@ TEXT ·map_drhs_sub_vs_sum_f64_int64_avx2(SB), NOSPLIT, $64-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R12)(CX*8), BX
 	IMULQ R9, BX
 	ADDQ  R10, BX
@@ -38885,6 +43236,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R12)(CX*8), BX
+	IMULQ R9, BX
+	ADDQ  R10, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_drhs_sub_vv_mean_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_drhs_sub_vv_mean_f64_int64_avx2(SB), NOSPLIT, $56-8
@@ -38949,6 +43315,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39018,6 +43388,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -39081,6 +43462,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39132,6 +43517,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -39181,6 +43575,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -39222,6 +43620,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -39381,6 +43787,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -39480,6 +43890,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -39564,6 +43989,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -39626,6 +44055,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -39675,6 +44120,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -39722,6 +44171,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -39888,6 +44351,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -40006,6 +44473,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -40106,6 +44601,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -40209,6 +44708,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -40259,6 +44796,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -40340,6 +44881,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -40554,6 +45128,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40665,6 +45243,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -40715,6 +45331,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -40800,6 +45420,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -41016,6 +45669,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -41118,6 +45775,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -41168,6 +45856,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -41249,6 +45941,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -41463,6 +46182,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -41633,6 +46356,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -41733,6 +46511,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -41916,6 +46698,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -42016,6 +46853,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -42122,6 +46963,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -42172,6 +47044,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -42255,6 +47131,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -42463,6 +47366,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -42537,6 +47444,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -42600,6 +47527,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -42658,6 +47589,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -42707,6 +47654,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -42756,6 +47707,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -42936,6 +47901,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -43007,6 +47976,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -43070,6 +48050,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -43127,6 +48111,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -43176,6 +48169,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -43225,6 +48222,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -43399,6 +48404,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -43512,6 +48521,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -43603,6 +48640,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -43677,6 +48718,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -43726,6 +48791,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -43784,6 +48853,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -43968,6 +49058,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -44037,6 +49131,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -44086,6 +49197,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -44142,6 +49257,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -44326,6 +49456,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -44463,6 +49597,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -44563,6 +49739,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -44670,6 +49850,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -44720,6 +49938,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -44803,6 +50025,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -45018,6 +50273,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -45125,6 +50384,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -45175,6 +50472,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ        (SP), BX
 	MOVQ        (BX)(CX*8), BX
 	IMULQ       R14, BX
@@ -45258,6 +50559,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -45473,6 +50807,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -45575,6 +50913,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -45625,6 +50994,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -45706,6 +51079,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -45921,6 +51321,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -46100,6 +51504,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -46192,6 +51651,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46317,6 +51780,35 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -46380,6 +51872,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46463,6 +51959,29 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -46512,6 +52031,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -46573,6 +52096,26 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -46744,6 +52287,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -46850,6 +52397,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       72(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       64(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -46936,6 +52511,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -47071,6 +52650,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -47163,6 +52770,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -47277,6 +52888,27 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -47340,6 +52972,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -47418,6 +53054,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -47467,6 +53120,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -47526,6 +53183,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -47694,6 +53366,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47806,6 +53482,35 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -47824,6 +53529,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47898,6 +53607,29 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -47912,6 +53644,10 @@ tile2:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (R14)(CX*8), BX
 	IMULQ      R11, BX
 	ADDQ       R12, BX
@@ -47966,6 +53702,26 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -48073,6 +53829,10 @@ TEXT ·map_drhs_div_vs_sum_f64_int64_avx2(SB), NOSPLIT, $96-8
 	VMOVUPS all_8000000000000000<>+0(SB), Y0
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R14)(CX*8), BX
 	IMULQ R11, BX
 	ADDQ  R12, BX
@@ -48199,6 +53959,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R14)(CX*8), BX
+	IMULQ R11, BX
+	ADDQ  R12, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func map_drhs_div_sv_sum_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, MMX+
 TEXT ·map_drhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $32-8
@@ -48254,6 +54042,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48355,6 +54147,27 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 bypass_8x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -48373,6 +54186,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48442,6 +54259,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -48456,6 +54290,10 @@ tile2:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -48508,6 +54346,21 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R15, BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -48606,6 +54459,10 @@ TEXT ·map_dlhs_div_sv_sum_f64_int64_avx2(SB), NOSPLIT, $72-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R13)(CX*8), BX
 	IMULQ R10, BX
 	ADDQ  R11, BX
@@ -48703,6 +54560,34 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R13)(CX*8), BX
+	IMULQ R10, BX
+	ADDQ  R11, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	MOVQ       (SP), SI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func sum_dlhs_div_vv_mean_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, MMX+
 TEXT ·sum_dlhs_div_vv_mean_f64_int64_avx2(SB), NOSPLIT, $72-8
@@ -48773,6 +54658,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48855,6 +54744,26 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -48918,6 +54827,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -48980,6 +54893,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -49029,6 +54958,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -49080,6 +55013,20 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       24(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       16(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -49268,6 +55215,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -49404,6 +55355,36 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -49467,6 +55448,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -49561,6 +55546,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -49610,6 +55619,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -49682,6 +55695,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -49877,6 +55911,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -49956,6 +55994,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -50019,6 +56068,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -50080,6 +56133,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -50129,6 +56191,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -50180,6 +56246,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -50355,6 +56429,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -50472,6 +56550,34 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       88(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       80(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -50565,6 +56671,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -50712,6 +56822,35 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_3:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_3
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -50811,6 +56950,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -50936,6 +57079,27 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -50999,6 +57163,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -51088,6 +57256,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -51137,6 +57322,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -51207,6 +57396,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -51401,6 +57605,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -51475,6 +57683,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -51524,6 +57756,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -51582,6 +57818,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -51772,6 +58029,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -51878,6 +58139,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -51927,6 +58219,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -52006,6 +58302,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -52204,6 +58527,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -52277,6 +58604,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -52326,6 +58670,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -52384,6 +58732,21 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -52568,6 +58931,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R13, BX
@@ -52705,6 +59072,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R13, BX
+	ADDQ  R14, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -52802,6 +59211,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -52969,6 +59382,48 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_4:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_4
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -53066,6 +59521,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -53167,6 +59626,30 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -53216,6 +59699,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -53293,6 +59780,27 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -53500,6 +60008,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -53615,6 +60127,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -53665,6 +60215,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -53752,6 +60306,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -53968,6 +60555,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -54091,6 +60682,44 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -54141,6 +60770,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       (SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R14, BX
@@ -54232,6 +60865,39 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -54450,6 +61116,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -54560,6 +61230,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -54610,6 +61311,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -54695,6 +61400,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R14, BX
+	ADDQ       R15, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -54911,6 +61643,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -55094,6 +61830,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       96(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       88(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -55194,6 +61985,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -55387,6 +62182,61 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_5:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_5
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       80(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       72(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_6:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_6
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       112(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       104(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_7:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_7
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	MOVQ       128(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       120(SP), BX
+	MOVQ       (SP), DI
+
+prefetch_1x1_8:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_8
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -55487,6 +62337,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -55605,6 +62459,37 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -55655,6 +62540,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R14, BX
@@ -55744,6 +62633,33 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       32(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       24(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       48(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      264(AX), BX
+	ADDQ       40(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       64(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      296(AX), BX
+	ADDQ       56(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -56593,6 +63509,10 @@ start_8x4:
 	VMOVAPS Y1, Y8
 
 edge_8x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_8x4
+
+near_8x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -56657,6 +63577,17 @@ next_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 empty_8x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_8x4
@@ -56720,6 +63651,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -56774,6 +63709,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -56823,6 +63767,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -56871,6 +63819,14 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -57503,6 +64459,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -57604,6 +64564,21 @@ next_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
+
 empty_1x1:
 	TESTB        $0x01, 64(AX)
 	JNE          next_1x1
@@ -57695,6 +64670,10 @@ start_4x4:
 	VMOVAPS Y1, Y4
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -57760,6 +64739,16 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -57809,6 +64798,10 @@ start_2x4:
 	VMOVAPS Y1, Y2
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -57864,6 +64857,15 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -58392,6 +65394,10 @@ start_1x1:
 	VMOVUPS Y0, Y1
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       64(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R13, BX
@@ -58504,6 +65510,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  80(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  72(SP), BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -58619,6 +65641,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -58763,6 +65789,35 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -58813,6 +65868,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -58952,6 +66011,35 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -59247,6 +66335,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -59391,6 +66483,35 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_4x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -59441,6 +66562,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ  72(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R15, BX
@@ -59580,6 +66705,35 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R15, BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x4_3:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_3
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	MOVQ       104(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      232(AX), BX
+	ADDQ       96(SP), BX
+	MOVQ       (SP), R8
+
+prefetch_2x4_4:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_4
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -59875,6 +67029,10 @@ start_4x4:
 	VMOVAPS Y2, Y5
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ       72(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -60009,6 +67167,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ  104(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_4x4_2:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_4x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_4x4
+
 empty_4x4:
 	TESTB        $0x01, 64(AX)
 	JNE          next_4x4
@@ -60059,6 +67233,10 @@ start_2x4:
 	VMOVAPS Y2, Y3
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ       72(SP), BX
 	MOVQ       (BX)(CX*8), BX
 	IMULQ      R15, BX
@@ -60188,6 +67366,22 @@ next_2x4:
 	JNE  row_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ  104(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  96(SP), BX
+	MOVQ  (SP), R8
+
+prefetch_2x4_2:
+	PREFETCHT1 (BX)(R8*8)
+	ADDQ       $0x08, R8
+	CMPQ       R8, 8(SP)
+	JLT        prefetch_2x4_2
+	MOVQ       8(SP), R8
+	PREFETCHT1 -1(BX)(R8*8)
+	JMP        near_2x4
 
 empty_2x4:
 	TESTB        $0x01, 64(AX)
@@ -60458,6 +67652,10 @@ start_1x1:
 	VMOVUPS Y0, Y2
 
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  64(SP), BX
 	MOVQ  (BX)(CX*8), BX
 	IMULQ R14, BX
@@ -60630,6 +67828,22 @@ next_1x1:
 	JNE  row_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  64(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ R14, BX
+	ADDQ  R15, BX
+	MOVQ  (SP), DI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(DI*8)
+	ADDQ       $0x08, DI
+	CMPQ       DI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), DI
+	PREFETCHT1 -1(BX)(DI*8)
+	JMP        near_1x1
 
 empty_1x1:
 	TESTB        $0x01, 64(AX)
@@ -60862,6 +68076,10 @@ edge_8x4:
 	MOVQ       (DI)(CX*8), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_8x4
+
+near_8x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60904,6 +68122,17 @@ edge_8x4:
 	VZEROUPPER
 	RET
 
+relay_8x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 128(BX)
+	PREFETCHT1 192(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_8x4
+
 tile1:
 	// Width 12 to 16.
 	MOVQ 56(AX), SI
@@ -60921,6 +68150,10 @@ edge_4x4:
 	MOVQ       (DI)(CX*8), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_4x4
+
+near_4x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60949,6 +68182,15 @@ edge_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 tile2:
 	// Width 4 to 8.
 	MOVQ 56(AX), SI
@@ -60965,6 +68207,10 @@ edge_2x4:
 	MOVQ       (DI)(CX*8), DI
 	IMULQ      R15, DI
 	ADDQ       (SP), DI
+	TESTB      $0x08, 64(AX)
+	JNE        relay_2x4
+
+near_2x4:
 	MOVQ       (R13)(CX*8), BX
 	IMULQ      R10, BX
 	ADDQ       R11, BX
@@ -60985,6 +68231,14 @@ edge_2x4:
 	JLT        edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R13)(CX*8), BX
+	IMULQ      R10, BX
+	ADDQ       R11, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 tile3:
 	// Width 1.
@@ -61063,6 +68317,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61113,6 +68371,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -61127,6 +68394,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R14)(CX*8), BX
 	IMULQ        R11, BX
 	ADDQ         R12, BX
@@ -61163,6 +68434,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R14)(CX*8), BX
+	IMULQ      R11, BX
+	ADDQ       R12, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -61255,6 +68534,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -61328,6 +68611,22 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -61343,6 +68642,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -61395,6 +68698,20 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       8(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       (SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y2, (DI)
@@ -61498,6 +68815,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -61561,6 +68882,15 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y1, (DI)
 	VMOVNTPS Y2, 32(DI)
@@ -61575,6 +68905,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (R15)(CX*8), BX
 	IMULQ        R12, BX
 	ADDQ         R13, BX
@@ -61618,6 +68952,14 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       320(R15)(CX*8), BX
+	IMULQ      R12, BX
+	ADDQ       R13, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y1, (DI)
@@ -61719,6 +69061,10 @@ tile0:
 	SUBQ    $0x04, SI
 
 edge_4x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_4x4
+
+near_4x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -61818,6 +69164,23 @@ next_4x4:
 	VZEROUPPER
 	RET
 
+relay_4x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 64(BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_4x4
+
 bypass_4x4:
 	VMOVNTPS Y2, (DI)
 	VMOVNTPS Y3, 32(DI)
@@ -61833,6 +69196,10 @@ tile1:
 	SUBQ    $0x04, SI
 
 edge_2x4:
+	TESTB $0x08, 64(AX)
+	JNE   relay_2x4
+
+near_2x4:
 	MOVQ         (SP), BX
 	MOVQ         (BX)(CX*8), BX
 	IMULQ        R13, BX
@@ -61899,6 +69266,21 @@ next_2x4:
 	JLT  edge_2x4
 	VZEROUPPER
 	RET
+
+relay_2x4:
+	MOVQ       (SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      R13, BX
+	ADDQ       R14, BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	MOVQ       16(SP), BX
+	MOVQ       320(BX)(CX*8), BX
+	IMULQ      200(AX), BX
+	ADDQ       8(SP), BX
+	PREFETCHT1 (BX)
+	PREFETCHT1 24(BX)(SI*8)
+	JMP        near_2x4
 
 bypass_2x4:
 	VMOVNTPS Y2, (DI)
@@ -62503,6 +69885,10 @@ relay_2x4_by2:
 tile7:
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ  (R15)(CX*8), BX
 	IMULQ R12, BX
 	ADDQ  R13, BX
@@ -62586,6 +69972,21 @@ summed_1x1:
 	VZEROUPPER
 	RET
 
+relay_1x1:
+	MOVQ  320(R15)(CX*8), BX
+	IMULQ R12, BX
+	ADDQ  R13, BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
+
 // func map_scaled_dot_biased_gsgo_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·map_scaled_dot_biased_gsgo_f64_int64_avx2(SB), NOSPLIT, $88-8
@@ -62640,6 +70041,10 @@ TEXT ·map_scaled_dot_biased_gsgo_f64_int64_avx2(SB), NOSPLIT, $88-8
 
 	// A run of any length.
 edge_1x1:
+	TESTB $0x08, 64(AX)
+	JNE   relay_1x1
+
+near_1x1:
 	MOVQ       (R15)(CX*8), BX
 	IMULQ      R12, BX
 	ADDQ       R13, BX
@@ -62733,6 +70138,22 @@ summed_1x1:
 	JLT     edge_1x1
 	VZEROUPPER
 	RET
+
+relay_1x1:
+	MOVQ  72(SP), BX
+	MOVQ  320(BX)(CX*8), BX
+	IMULQ 232(AX), BX
+	ADDQ  64(SP), BX
+	MOVQ  (SP), SI
+
+prefetch_1x1_2:
+	PREFETCHT1 (BX)(SI*8)
+	ADDQ       $0x08, SI
+	CMPQ       SI, 8(SP)
+	JLT        prefetch_1x1_2
+	MOVQ       8(SP), SI
+	PREFETCHT1 -1(BX)(SI*8)
+	JMP        near_1x1
 
 // func map_exp_shifted_so_f64_int64_avx2(args *abi.Args)
 // Requires: AVX, AVX2, FMA3
