@@ -1160,12 +1160,9 @@ func tilingNewReach(k *abiKernel, calls []tilingCall, fromMemory bool) tilingRea
 			bytes += columns * port.Type.Size()
 		}
 	}
-	r := tilingReach{relay: fromMemory && bytes >= tilingLine && columns*k.Output.Type.Size() >= tilingLine}
+	relay := fromMemory && bytes >= tilingLine
 	bytes = max(bytes, tilingLine)
-	if r.ahead = max(min(usual+usual*tilingLine/bytes, mostBytes/bytes), 2); r.relay {
-		r.ahead /= 2
-	}
-	return r
+	return tilingReach{max(min(usual+usual*tilingLine/bytes, mostBytes/bytes), 2), relay}
 }
 
 // Within returns Args.Ahead and the mode for a call whose streams go on for so many positions past its own.
