@@ -37,4 +37,7 @@ const (
 )
 
 // The steps in which Transpose works.
-const TransposedBytes, TransposedDepth = 32, 4
+const (
+	TransposedBytes = 32
+	TransposedDepth = 4
+)
