@@ -72,7 +72,7 @@ func (b *Body) widestTile(hot, flat bool) int {
 	case flat && len(b.Value.Find(expr.OpExp))+len(b.Value.Find(expr.OpExpm1))+len(b.Value.Find(expr.OpLog)) > 0:
 		return 2
 	case flat || len(b.Steps) > 1 || len(b.Value.Find(expr.OpSelect)) > 0 && (b.Index != dtype.I32 || len(b.Inputs) > 3):
-		return VectorRegisters / 4 // Arithmetic bounds these, so a wider tile would only add code.
+		return VectorRegisters / 4 // Arithmetic bounds these, or they are rare, so a wider tile would only add code.
 	case !hot:
 		return VectorRegisters / 2
 	case b.Fold == abi.FoldSum && b.Value.Op == expr.OpVar && b.Inputs[0].Type == b.Wide():
