@@ -31,7 +31,7 @@ type blocks struct {
 func (p *pass) inBlocks() runner {
 	source := p.main.inputs[p.widestGathered()]
 	rows := p.blockRows(source)
-	if rows == 0 || !p.canResume() {
+	if rows == 0 || !p.canResume() || !slices.ContainsFunc(p.variants, p.inputsInBands().allow) {
 		return nil
 	}
 	groups, longest := p.rows, p.piece
@@ -62,17 +62,27 @@ func (p *pass) canResume() bool {
 	return p.main.code.Fold.Resumes() && !p.main.code.Output.Uniform && len(p.main.cover.offsets)*p.main.cover.length == p.width
 }
 
+// inputsInBands returns the inputs as a band reads them. It skips positions, so none is sequential.
+func (p *pass) inputsInBands() roles {
+	given := p.main.given()
+	for role, in := range given {
+		if in.access == abi.Sequential {
+			in.access = abi.Gathered
+		}
+		given[role] = in
+	}
+	return given
+}
+
 // newSweep is the whole pass on one band of its positions.
 func (b *blocks) newSweep(part band, resumes bool) *pass {
 	p, rows := b.whole, b.whole.graph.Items(part.positions())
 	if !p.resultsPerEdge() {
 		rows.Rows, rows.Offsets = p.rows.Rows, part.offsets
 	}
-	given := p.main.given()
+	given := p.inputsInBands()
 	for role, in := range given {
-		if in.rows = part.take(in.rows); in.access == abi.Sequential {
-			in.access = abi.Gathered
-		}
+		in.rows = part.take(in.rows)
 		given[role] = in
 	}
 	sweep := p.newPassCutAt(rows, b.source.rowBytes(), p.piece).compute(p.variants, p.main.cover, p.width, given)

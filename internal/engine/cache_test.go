@@ -22,17 +22,26 @@ func random(t *testing.T, seed uint64, data dtype.Type, dims ...int) *strided.Ar
 	if err != nil {
 		t.Fatal(err)
 	}
-	rng := rand.New(rand.NewPCG(seed, 0))
-	for i := range a.Size() {
+	// Drawing is slow, so the values repeat, at a period that no width shares.
+	const period = 1009
+	rng, drawn := rand.New(rand.NewPCG(seed, 0)), min(a.Size(), period)
+	for i := range drawn {
 		strided.StoreFloat(a.Element(i), data, rng.NormFloat64())
+	}
+	for all, filled := a.Bytes(), drawn*data.Size(); filled < len(all); {
+		filled += copy(all[filled:], all[:filled])
 	}
 	return a
 }
 
-// results runs forward, backward and accumulating backward, and notes the routes that they took.
-func results(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, caches abi.Caches, taken map[string]bool) (all []byte) {
+func results(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, caches abi.Caches, taken map[string]bool) []byte {
+	return resultsWith(t, g, op, reducer, operands, Options{Threads: 2, caches: caches}, taken)
+}
+
+// resultsWith runs forward, backward and accumulating backward, and notes the routes that they took.
+func resultsWith(t *testing.T, g *topology.Graph, op string, reducer abi.Reducer, operands []Operand, options Options, taken map[string]bool) (all []byte) {
 	x := operands[0].Array
-	plan, err := NewReduce(g, op, reducer, operands, Options{Threads: 2, caches: caches})
+	plan, err := NewReduce(g, op, reducer, operands, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,6 +185,53 @@ func TestBlocksChangeNoBits(t *testing.T) {
 	for _, fold := range []abi.Fold{abi.NoFold, abi.FoldSum, abi.FoldMax, abi.FoldMin} {
 		checkTaken(t, taken, fmt.Sprint("blocks of fold ", fold))
 	}
+}
+
+// Each op, reducer, pair of targets and form meets the planner, with a dtype, mappings and strides drawn at random.
+func TestEveryKernelKeepsItsBitsInSmallCaches(t *testing.T) {
+	needVectorCode(t)
+	rng, taken := rand.New(rand.NewPCG(4, 4)), map[string]bool{}
+	graphs := []*topology.Graph{denseGraph(false), denseGraph(true)}
+	rarely := func() bool { return rng.IntN(6) == 0 }
+	halving := func(count int) index.List { return index.Build(count, true, func(i int) int { return i / 2 }) }
+	ops := []string{"add", "sub", "mul", "div", "dot", "copy_lhs"}
+	forms := [][2][]int{{{32}, {32}}, {{40}, {1}}, {{1}, {32}}, {{2, 16}, {2, 1}}, {{2, 16}, {16}}}
+
+	for key := range abi.Keys(len(ops), dtype.F32, dtype.I32) {
+		for i, rows := range forms {
+			op, count := ops[key.Op], 2
+			if op == "copy_lhs" {
+				count = 1
+			}
+			if key.Pass != abi.Forward || key.NDim != abi.NoBroadcast || op == "dot" && i%4 != 0 || count == 1 && key.RHS != key.LHS {
+				continue
+			}
+			g, data := graphs[rng.IntN(len(graphs))], dtype.Floats[rng.IntN(len(dtype.Floats))]
+			var operands []Operand
+			for side, target := range []abi.Target{key.LHS, key.RHS}[:count] {
+				dims := append([]int{g.Count(target)}, rows[side]...)
+				o := Operand{Array: random(t, uint64(4+side), data, dims...), Target: target}
+				if rarely() {
+					o.Mapping = halving(dims[0])
+				}
+				if len(dims) == 2 && rarely() {
+					o.Array = o.Array.View(0, dims, []int{1, dims[0]})
+				}
+				operands = append(operands, o)
+			}
+			options := Options{Threads: 2, Keep: rarely(), caches: ample}
+			if key.Reducer != abi.None && rarely() {
+				options.OutputMapping, options.OutputRows = halving(nodes), nodes
+			}
+			want := resultsWith(t, g, op, key.Reducer, operands, options, map[string]bool{})
+			for _, options.caches = range []abi.Caches{{Second: nodes * 50, Last: nodes * 700, Distant: true}, {Last: nodes * 180}} {
+				if !bytes.Equal(resultsWith(t, g, op, key.Reducer, operands, options, taken), want) {
+					t.Errorf("%v %v of %v %s %v, rows %v: the caches %+v change the result", data, key.Reducer, key.LHS, op, key.RHS, rows, options.caches)
+				}
+			}
+		}
+	}
+	checkTaken(t, taken, fmt.Sprint("blocks of fold ", abi.FoldSum), "slabs of 64", "lined up")
 }
 
 func TestOrderedGraphsAreLocal(t *testing.T) {

@@ -36,6 +36,16 @@ func (in input) from(offsets []int) input {
 // roles gives a step its inputs.
 type roles map[abi.Role]input
 
+// allow reports whether the rows come in the order that the code takes for granted.
+func (r roles) allow(c abi.Code) bool {
+	for i, port := range c.Inputs {
+		if r[c.Roles[i]].access < port.Access {
+			return false
+		}
+	}
+	return true
+}
+
 // step applies one kernel to the tasks of a pass.
 type step struct {
 	pass   *pass
@@ -53,14 +63,7 @@ type step struct {
 
 // newStep picks the first variant whose accesses the inputs allow.
 func (p *pass) newStep(variants []abi.Code, r runs, given roles) *step {
-	code := variants[slices.IndexFunc(variants, func(c abi.Code) bool {
-		for i, port := range c.Inputs {
-			if given[c.Roles[i]].access < port.Access {
-				return false
-			}
-		}
-		return true
-	})]
+	code := variants[slices.IndexFunc(variants, given.allow)]
 	s := &step{pass: p, code: code, cover: r, inputs: make([]input, 0, len(code.Roles)), streamLength: p.rows.Positions()}
 	layout := tiling.Runs{Length: r.length, Out: r.offsets}
 	for i, role := range code.Roles {
