@@ -143,7 +143,11 @@ func BenchmarkMemoryUnderLoad(b *testing.B) {
 	c, logits := fixture(b)
 	server := start(b, c)
 	report := func(when string) {
+		// Idle connections and pooled workspaces come and go with the timing. The pools take two collections to empty.
 		var stats runtime.MemStats
+		server.CloseClientConnections()
+		server.Client().CloseIdleConnections()
+		runtime.GC()
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		b.ReportMetric(float64(stats.HeapAlloc)/1e6, when+"-MB")
