@@ -43,7 +43,14 @@ func generate() ([]file, error) {
 			stem := fmt.Sprintf("kernels_%v_%v", data, index)
 			files = append(files,
 				file{name: stem + ".go", emit: func() ([]byte, error) { return templates.Portable(bodies) }},
-				file{name: stem + "_amd64.s", emit: func() ([]byte, error) { return avo.Assembly(bodies) }})
+				file{name: stem + "_amd64.s", emit: func() ([]byte, error) {
+					assembly, err := avo.Assembly(bodies)
+					// People read and profile the commonest file. The others save a megabyte of each user's binary.
+					if data == dtype.F32 && index == dtype.I32 {
+						return assembly, err
+					}
+					return avo.Compact(assembly), err
+				}})
 		}
 	}
 	return files, emitAll(files)

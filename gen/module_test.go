@@ -75,6 +75,36 @@ func TestASubsetStandsAloneAsGo122(t *testing.T) {
 	}
 }
 
+func TestTheLibraryAddsUnderTenMegabytes(t *testing.T) {
+	checkout := inModule(t, "1.26.0", "")
+	expect.NoError(t, os.Mkdir("empty", 0o755))
+	write(t, "empty", map[string]string{"main.go": "package main\n\nfunc main() {}\n"})
+	write(t, ".", map[string]string{
+		"go.work": "go 1.26.0\n\nuse .\nuse " + checkout + "\n",
+		"main.go": `package main
+
+import (
+	"github.com/edgewise/edgewise"
+	"github.com/edgewise/edgewise/graph"
+	"github.com/edgewise/edgewise/ndarray"
+)
+
+func main() {
+	g, _ := graph.New(2, []int{0}, []int{1})
+	x, _ := ndarray.From([]float32{1, 2}, 2, 1)
+	_, err := edgewise.Reduce(g, edgewise.Sum, edgewise.Mul(edgewise.Src(x), edgewise.Dst(x)))
+	println(err == nil)
+}
+`,
+	})
+	command(t, "GOOS=linux GOARCH=amd64 go build -o user.exe .")
+	command(t, "GOOS=linux GOARCH=amd64 go build -o empty.exe ./empty")
+	growth := expect.Must(os.Stat("user.exe")).Size() - expect.Must(os.Stat("empty.exe")).Size()
+	if t.Logf("the binary grows by %d bytes", growth); growth > 10e6 {
+		t.Errorf("the binary is %d bytes larger than an empty program's, want at most 10 MB", growth)
+	}
+}
+
 func TestASubsetAgreesWithTheLibrary(t *testing.T) {
 	checkout := inModule(t, "1.26.0", "library")
 	expect.NoError(t, gen("-o kernels -dtype f64,bf16 -index int32,int64 -width 20 u_mul_e_mean u_mul_e_max u_mul_e_min u_mul_e_prod copy_u_sum u_dot_v dot_attention"))
