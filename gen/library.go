@@ -43,17 +43,19 @@ func generate() ([]file, error) {
 			stem := fmt.Sprintf("kernels_%v_%v", data, index)
 			files = append(files,
 				file{name: stem + ".go", emit: func() ([]byte, error) { return templates.Portable(bodies) }},
-				file{name: stem + "_amd64.s", emit: func() ([]byte, error) {
-					assembly, err := avo.Assembly(bodies)
-					// People read and profile the commonest file. The others save a megabyte of each user's binary.
-					if data == dtype.F32 && index == dtype.I32 {
-						return assembly, err
-					}
-					return avo.Compact(assembly), err
-				}})
+				file{name: stem + "_amd64.s", emit: func() ([]byte, error) { return libraryAssembly(bodies, data, index) }})
 		}
 	}
 	return files, emitAll(files)
+}
+
+// libraryAssembly leaves the commonest file loose, to read and profile. Compacting the others saves a megabyte of each binary.
+func libraryAssembly(bodies []*space.Body, data, index dtype.Type) ([]byte, error) {
+	assembly, err := avo.Assembly(bodies)
+	if data == dtype.F32 && index == dtype.I32 {
+		return assembly, err
+	}
+	return compact(assembly), err
 }
 
 func emitAll(files []file) error {

@@ -1,10 +1,10 @@
-package avo
+package main
 
 import "bytes"
 
-// Compact puts several instructions on each line of an assembly file. The
+// compact puts several instructions on each line of an assembly file. The
 // machine code stays the same, but a binary's tables have an entry for each line.
-func Compact(assembly []byte) []byte {
+func compact(assembly []byte) []byte {
 	const widest = 240
 	var out []byte
 	used := 0 // The length of the open line of instructions, if there is one.

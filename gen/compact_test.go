@@ -1,4 +1,4 @@
-package avo
+package main
 
 import "testing"
 
@@ -7,7 +7,7 @@ func TestCompactJoinsOnlyInstructions(t *testing.T) {
 		loose = "TEXT ·f(SB), $0-8\n\t// why\n\tMOVQ   a+0(FP), AX\n\tXORL   CX, CX\n\nloop:\n\tINCQ CX // count\n\tCMPQ CX, AX\n\tJLT  loop\n\tRET\n"
 		want  = "TEXT ·f(SB), $0-8\n\t// why\n\tMOVQ a+0(FP), AX; XORL CX, CX\n\nloop:\n\tINCQ CX // count\n\tCMPQ CX, AX; JLT loop; RET\n"
 	)
-	if got := string(Compact([]byte(loose))); got != want {
+	if got := string(compact([]byte(loose))); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
